@@ -143,8 +143,7 @@ class Tables:
     @cached_property
     def zone_hours(self) -> pl.DataFrame:
         """Returns the `slot` of each date and hour in the last four weeks of `zone_presence`."""
-        until = self.load_span.get("last_date") or dt.date.max
-        return self._ask_by_day_type("zones/hours", until=until, days=_ZONE_DAYS)
+        return self._ask_by_day_type("zones/hours", days=_ZONE_DAYS)
 
     @cached_property
     def zone_people(self) -> pl.DataFrame:
@@ -184,5 +183,6 @@ class Tables:
         return latest[name][1].clone()
 
     def _ask_by_day_type(self, name: str, **parameters: object) -> pl.DataFrame:
+        """Runs a query that reads `swapped_days`, and stops at the log's last date, `$until`."""
         register(self.connection, "swapped_days", self.calendar.swapped_days())
-        return self.ask(name, **parameters)
+        return self.ask(name, until=self.load_span.get("last_date") or dt.date.max, **parameters)

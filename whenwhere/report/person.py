@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from whenwhere.lifelog.routines.anomalies import MIN_KNOWN_DAYS
 from whenwhere.report import person_charts
 from whenwhere.report.blocks import Block, Details, Grid, Section, Sentences, View
 from whenwhere.report.built_tables import Tables
@@ -38,7 +39,8 @@ def sections(tables: Tables, user_id: str) -> Iterator[Section]:
         yield Section("A typical week", [*_typical_week_blocks(tables, user_id)])
         contrasts = tables.ask_of_person("contrasts", user_id)["description"].to_list()
         apart = Sentences("What sets times and places apart", contrasts)
-        yield Section("Days that differed", [View("differences", {"daysAtOnce": 8}), apart])
+        differences = View("differences", {"minKnownDays": MIN_KNOWN_DAYS})
+        yield Section("Days that differed", [differences, apart])
         yield Section("Totals", [*_totals_blocks(tables, user_id)])
     if tables.has("user_patterns", "patterns"):
         yield Section("Phone use", [_own_patterns_grid(tables, user_id)])

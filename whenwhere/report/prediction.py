@@ -1,6 +1,7 @@
 """The section on prediction: whether to use it, and how every model scores."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import polars as pl
 
@@ -49,8 +50,8 @@ def advice(tables: Tables) -> str:
     row = scores.row(0, named=True)
     when = "of tomorrow's" if row["split"] == "day_ahead" else "of a person's next"
     facts = (
-        f"the first guess {when} {row['target']} is right {row['best']:.0%} of the time, against "
-        f"{row['simple']:.0%} for simply counting what each person usually does"
+        f"the first guess {when} {_target_text(row)} is right {row['best']:.0%} of the time, "
+        f"against {row['simple']:.0%} for simply counting what each person usually does"
     )
     if row["best_low"] is not None and row["best_low"] > row["simple"]:
         return f"Use the predictions: {facts}."
@@ -59,16 +60,22 @@ def advice(tables: Tables) -> str:
     return f"Use the predictions or a simple count, since this log proves neither better: {facts}."
 
 
+def _target_text(row: Mapping[str, Any]) -> str:
+    """Words what was guessed, with the clue that makes its score higher than a forecast's."""
+    return f"{row['target']}, given the {row['given']}," if row["given"] else str(row["target"])
+
+
 def _section_blocks(tables: Tables) -> Iterator[Block]:
-    given = {
+    splits = {
         "day_ahead": "On the log's last dates, given only who and when",
-        "forward": "On each person's latest records, given also the records before",
+        "forward": "On each person's latest records, knowing those before",
     }
     yield Sentences(
         "The default model's first guess",
         [
-            f"{given[row['split']]}, the {row['target']} is right for {row['best']:.0%} of uses. "
-            f"The paper's model gets {row['paper']:.0%}, and simple counts get {row['simple']:.0%}."
+            f"{splits[row['split']]}, the {_target_text(row)} is right for {row['best']:.0%} of "
+            f"uses. The paper's model gets {row['paper']:.0%}, and simple counts get "
+            f"{row['simple']:.0%}."
             for row in tables.ask("prediction").to_dicts()
         ],
     )

@@ -40,7 +40,7 @@ def daily_rows(days: pl.DataFrame) -> Chart:
         {"type": "bar", "binSpacing": int(rows["local_date"].n_unique() < 40)},
         x={
             "field": "local_date",
-            "timeUnit": "utcyearmonthdate",
+            "timeUnit": "utcyearweek" if is_long else "utcyearmonthdate",
             "title": "Local date",
             "axis": {"format": "%e %b %y", "labelOverlap": True, "labelSeparation": 12},
         },

@@ -1,5 +1,5 @@
 -- Each segment's size. Those of one kind of people stand together.
-select name as segment, count(*) as users, round(100 * count(*) / sum(count(*)) over (), 1) as percent
+select name as segment, count(*) as users, 100 * count(*) / sum(count(*)) over () as percent
 from user_segments
 group by name
 order by name

@@ -11,7 +11,7 @@ import shapely
 from tests.support import write_project
 from whenwhere.base.errors import UserError
 from whenwhere.pipelines.commands.report import write_person_page
-from whenwhere.report import load, load_charts, zone_shapes, zones
+from whenwhere.report import load, load_charts, prediction, zone_shapes, zones
 from whenwhere.report.built_tables import Tables
 from whenwhere.report.findings import findings, person_findings
 from whenwhere.report.location_names import with_names
@@ -60,6 +60,28 @@ def test_a_peak_is_told_only_as_far_as_the_bins_show_it(bin_minutes, count, peak
     rows = load_of(bin_minutes, count).filter(pl.col("uses") > 0)
     first = findings(tables_of(bin_minutes, location_load=rows))["sentence"][0]
     assert first.startswith(f"Load peaks {peak} times" if peak else "The busiest location")
+
+
+def test_a_wrong_clocks_dates_do_not_thin_the_typical_day():
+    fortnight = load_of(60, 10)
+    years_on = pl.col("local_date", "local_time", "bin_start").dt.offset_by("3y")
+    rows = pl.concat([fortnight, fortnight.gather_every(100).with_columns(years_on)])
+    doubt = pl.when(pl.col("local_date").dt.year() > 2024).then(pl.lit("apart"))
+    days = rows.group_by("local_date").len("rows").with_columns(doubt=doubt)
+    hours = tables_of(60, location_load=rows, usage_days=days).typical_hours
+    assert hours["amount"].to_list() == [10] * 48
+
+
+@pytest.mark.parametrize(
+    ("targets", "words"),
+    [(["location", "app"], "location, given the app, is right"), (["location"], "location is")],
+)
+def test_a_score_says_when_the_guess_was_given_the_app(targets, words):
+    models = pl.DataFrame({"model": ["best", "paper", "habits"], "top1": [0.7, 0.5, 0.4]})
+    scores = models.join(pl.DataFrame({"target": targets}), how="cross").with_columns(
+        split=pl.lit("forward"), top1_low=pl.col("top1") - 0.1, top1_high=pl.col("top1") + 0.1
+    )
+    assert words in prediction.advice(tables_of(60, prediction_scores=scores))
 
 
 def test_a_long_bin_has_the_flows_of_all_its_hours():

@@ -264,6 +264,7 @@ def test_a_persons_page_needs_only_the_diary_and_shows_their_apps(tmp_path, visi
     )
     page = visit(write_person_page(Project(tmp_path), "ann"))
     assert f"{NASTY} ×2" in page.texts("@events li")[2]
+    assert page.texts("[data-view=differences] .note")[0].startswith("It takes 10 days")
     assert not (tmp_path / "whenwhere.releases").exists()
     with pytest.raises(UserError, match="usage_records is not built"):
         ask(tmp_path, "from usage_records")

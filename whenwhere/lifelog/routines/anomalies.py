@@ -17,7 +17,7 @@ from whenwhere.lifelog.wording import WEEKDAYS, clock_text, count_text, distance
 from whenwhere.settings import MINUTES_PER_DAY, Method
 
 _MAX_ANOMALY_SHARE = 0.05  # of a person's stays and trips
-_MIN_DAYS, _MIN_PEERS = 10, 10
+MIN_KNOWN_DAYS, _MIN_PEERS = 10, 10
 _MINOR_SHARE = 0.1  # of the known time, above which no place is seldom visited
 _RARE = 0.02  # of its peers, that may be like a rare event
 _MAX_RARE_SHARE = 0.1  # of a set of peers, that may be rare in one way
@@ -97,7 +97,7 @@ def _with_peers(events: pl.DataFrame) -> pl.DataFrame:
             is_pooled=is_pooled,
         )
         .join(_known_dates(events).group_by("user_id").len("known_days"), on="user_id")
-        .filter(pl.col("known_days") >= _MIN_DAYS)
+        .filter(pl.col("known_days") >= MIN_KNOWN_DAYS)
         .with_columns(
             peers=pl.struct(
                 "user_id", "state", own=pl.when(~pl.col("is_pooled")).then(where.rank("dense"))

@@ -2,6 +2,7 @@
 
 // With readings for less of a day than this, nothing says that the person kept still.
 const THIN_DAY_PERCENT = 50, STILL_KM = 2;
+const DIFFERENT_DAYS_AT_ONCE = 8;
 
 /** Set by the view `days`, which comes before the others. */
 let diary = null;
@@ -82,12 +83,15 @@ const placeName = (stay) => stay.place?.name ?? "An unknown place";
 const nameOnMap = ({ name, town }) => (name.endsWith(`, ${town}`) ? name.slice(0, -town.length - 2) : name);
 const townBeside = (place) => place?.town && !place.name.includes(place.town) && place.town;
 
-function showDifferences(root, { daysAtOnce }) {
+function showDifferences(root, { minKnownDays }) {
   const parts = partsOf(root), days = [...diary.anomalies].sort(([a], [b]) => b - a);
-  let shown = daysAtOnce;
+  const knownDays = diary.recordedDays.filter((day) => diary.eventsOn(day).some(({ kind }) => kind !== "gap")).length;
+  let shown = DIFFERENT_DAYS_AT_ONCE;
   parts.note.textContent = days.length
     ? `${counted(days.length, "day")} had a stay or a trip whose place, time or length is rare for this person. The latest come first.`
-    : "No stay or trip was out of the ordinary.";
+    : knownDays < minKnownDays
+      ? `It takes ${minKnownDays} days with a stay or a trip to tell what is ordinary, and the diary has ${knownDays}.`
+      : "No stay or trip was out of the ordinary.";
   const what = (event) => `${clockText(event.start)}, ${event.kind === "stay" ? placeName(event) : "a trip"}: ${event.reason}`;
   const item = ([day, events]) =>
     element("li", {}, linkButton(dateText(day), () => diary.open(day)), events.map((event) => element("div", {}, what(event))));
