@@ -21,6 +21,7 @@ from whenwhere.lifelog.corrections.events import correct_events, name_unused
 from whenwhere.lifelog.diary.tables import write_diary
 from whenwhere.lifelog.events.detection import detect_stays, events_of
 from whenwhere.lifelog.events.fixes import Fixes
+from whenwhere.lifelog.events.frames import MINUTE_US
 from whenwhere.lifelog.features.measures import Lifelog
 from whenwhere.lifelog.features.spans import measure_day_parts, measure_days, measure_surveys
 from whenwhere.lifelog.features.wide import spread_features
@@ -40,6 +41,8 @@ from whenwhere.tables.lifelog import EVENT_CLUSTERS, EVENTS, PLACES
 
 # Neither the legs' labels nor the measures read these columns of the readings.
 _NOT_MEASURED = ("latitude", "longitude", "accuracy_m", "rssi", "place_name", "file", "line")
+# No measure of a whole day looks at fixes and scans more closely than by the hour.
+_FINEST_US = 60 * MINUTE_US
 
 
 class DiaryKeywords(TypedDict, total=False):
@@ -154,7 +157,7 @@ class Diary:
             corrected = as_side_table(corrections, CORRECTIONS, "corrections", zone)
         # Much of each step runs on one core, so a step that does not need it runs beside it.
         with ThreadPoolExecutor(1) as beside:
-            thinned = beside.submit(thin, actions.drop(_NOT_MEASURED))
+            thinned = beside.submit(thin, actions.drop(_NOT_MEASURED), _FINEST_US)
             if actions["latitude"].count():
                 beside.submit(town_tree)  # which `list_places` will need
             events, path = _find_events(actions, corrected, lifelog.events)

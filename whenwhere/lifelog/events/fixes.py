@@ -80,7 +80,8 @@ def lengths_m(vectors_m: Floats) -> Floats:
 @inlined
 def tolerance_m(error_m: float, other_error_m: float) -> float:
     """Returns how far apart two positions of one stay can be. An error's radius holds 68%."""
-    return math.sqrt(STAY_RADIUS_M**2 + 3 * (error_m * error_m + other_error_m * other_error_m))
+    errors_m2 = error_m * error_m + other_error_m * other_error_m
+    return math.sqrt(STAY_RADIUS_M * STAY_RADIUS_M + 3 * errors_m2)
 
 
 @inlined

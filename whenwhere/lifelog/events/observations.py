@@ -6,8 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from whenwhere.base.arrays import Flags, Floats, Ints, arrays
-from whenwhere.base.kernels import allocation_free
+from whenwhere.base.arrays import Flags, Floats, Ints, arrays, run_starts
 from whenwhere.lifelog.events.fix_errors import UNSTATED_ERROR_M, with_errors
 from whenwhere.lifelog.events.fixes import Fixes, read_fixes
 from whenwhere.lifelog.events.frames import MINUTE_US
@@ -113,11 +112,9 @@ def _unlocated(scans: pl.DataFrame) -> Fixes:
 def _source_columns(source: int, fixes: Fixes, heard: tuple[Ints, ...] = ()) -> _Columns:
     """Returns one source's fixes, or scans, as the columns of observations."""
     user, time_us, *position = fixes
-    previous_us, covers_us = np.zeros(len(user), np.int64), time_us.copy()
-    _fill_coverage(user, time_us, previous_us, covers_us)
     heard = heard or (np.zeros(len(user), np.int64),) * 2
     sources = np.full(len(user), source, np.int8)
-    return [user, time_us, sources, previous_us, covers_us, *position, *heard]
+    return [user, time_us, sources, *_coverage_us(user, time_us), *position, *heard]
 
 
 def _merged(parts: list[_Columns]) -> _Columns:
@@ -127,28 +124,25 @@ def _merged(parts: list[_Columns]) -> _Columns:
     return [np.concatenate(column).take(order, axis=0) for column in zip(*parts, strict=True)]
 
 
-@allocation_free
-def _fill_coverage(user: Ints, time_us: Ints, previous_us: Ints, covers_us: Ints) -> None:
-    """Writes when each observation's source last reported, and until when the observation holds.
+def _coverage_us(user: Ints, time_us: Ints) -> tuple[Ints, Ints]:
+    """Returns when each observation's source last reported, and until when the observation holds.
 
     It holds until the next report, unless the wait is a silence: several times as long as the
     source's waits around it.
     """
-    for at in range(len(user) - 1):
-        if user[at + 1] != user[at]:
-            continue
-        previous_us[at + 1], wait_us = time_us[at], time_us[at + 1] - time_us[at]
-        if wait_us > NO_SILENCE_US:
-            # Three waits nearby that are about as long make it the sampling interval.
-            alike = others = 0
-            for other in range(
-                max(at - _NEARBY_WAITS, 0), min(at + _NEARBY_WAITS + 1, len(user) - 1)
-            ):
-                if other != at and user[other] == user[other + 1] == user[at]:
-                    other_us = time_us[other + 1] - time_us[other]
-                    others += 1
-                    alike += wait_us <= (1 + _MISSED_READINGS) * other_us <= 4 * _SURE_SILENCE_US
-            is_regular = alike >= min(3, others) if others else wait_us <= 3 * NO_SILENCE_US
-            if wait_us > _SURE_SILENCE_US or not is_regular:
-                continue
-        covers_us[at] = time_us[at + 1]
+    previous_us, covers_us, first = np.roll(time_us, 1), np.roll(time_us, -1), run_starts(user)
+    previous_us[first], covers_us[first - 1] = 0, time_us[first - 1]
+    waits_us = covers_us - time_us
+    long = np.flatnonzero(waits_us > NO_SILENCE_US)
+    wait_us, (alike, others) = waits_us[long], np.zeros((2, len(long)), np.int64)
+    for step in (*range(-_NEARBY_WAITS, 0), *range(1, _NEARBY_WAITS + 1)):
+        at = (long + step).clip(0, len(user) - 1)
+        is_wait = (at == long + step) & (user[at] == user[long]) & (waits_us[at] > 0)
+        reach_us = (1 + _MISSED_READINGS) * waits_us[at]
+        others += is_wait
+        alike += is_wait & (wait_us <= reach_us) & (reach_us <= 4 * _SURE_SILENCE_US)
+    # Three waits nearby that are about as long make it the sampling interval.
+    is_regular = np.where(others, alike >= others.clip(0, 3), wait_us <= 3 * NO_SILENCE_US)
+    silent = long[(wait_us > _SURE_SILENCE_US) | ~is_regular]
+    covers_us[silent] = time_us[silent]
+    return previous_us, covers_us

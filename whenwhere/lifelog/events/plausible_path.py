@@ -10,6 +10,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from whenwhere.base.arrays import Flags, Floats, Ints
 from whenwhere.base.kernels import allocation_free, inlined
@@ -49,7 +50,7 @@ def plausible_path(fixes: Fixes) -> Fixes:
     def of_user(all_rows: slice) -> None:
         own = fixes.part(all_rows)
         sample_m = own.error_m[:: len(own.error_m) // _MAX_SAMPLED_FIXES + 1]
-        fine_m = _FINE_RATIO * float(np.quantile(sample_m, 0.25))
+        fine_m = _FINE_RATIO * (pl.Series(sample_m).quantile(0.25, "linear") or 0.0)
         is_candidate = ~_is_outdone(own, max(fine_m, POSITION_SLACK_M))
         own = own.filter(is_candidate)
         size = len(own.user)

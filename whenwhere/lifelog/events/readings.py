@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from whenwhere.base.arrays import Ints
+from whenwhere.base.arrays import Ints, run_offsets
 from whenwhere.inputs.shapes import MODE_LABEL
 
 SENSOR = pl.col("sensor")
@@ -22,19 +22,20 @@ IS_GIVEN = (
 def numbered(actions: pl.LazyFrame) -> tuple[pl.LazyFrame, pl.DataFrame]:
     """Returns readings with `user` and `time_us`, and each user's id, `first_us` and `last_us`."""
     time_us = pl.col("time").dt.epoch("us")
-    ids, times = actions.select("user_id", time_us).collect()
+    ids, times = actions.select("user_id", time_us).collect(engine="in-memory")
     # Rows mostly come user by user, so an id is looked up once for each run of them.
-    first = np.flatnonzero(ids.ne_missing(ids.shift()).to_numpy())
+    lengths, ids = ids.rle().struct.unnest()
+    first = run_offsets(lengths.to_numpy())[:-1]
     runs = pl.DataFrame(
         {
-            "user_id": ids.gather(first),
+            "user_id": ids,
             "first_us": np.minimum.reduceat(times.to_numpy(), first),
             "last_us": np.maximum.reduceat(times.to_numpy(), first),
         }
     )
     users = runs.group_by("user_id").agg(pl.min("first_us"), pl.max("last_us")).sort("user_id")
     number = runs.select(user_number(users)).to_series().to_numpy()
-    user = pl.Series(np.repeat(number, np.diff(first, append=len(ids))))
+    user = pl.Series(np.repeat(number, lengths.to_numpy()))
     return actions.with_columns(user=user, time_us=time_us), users
 
 

@@ -33,13 +33,13 @@ def _smooth(fixes: Fixes, gain: Floats) -> None:
     _, _, point_m, error_m, _ = fixes
     variance_m2 = step_m = 0.0
     for at in range(len(gain)):
-        noise_m2, next_step_m = error_m[at] ** 2, 0.0
+        noise_m2, next_step_m = error_m[at] * error_m[at], 0.0
         if at + 1 < len(gain):
-            next_step_m = moved_m(fixes, at, at + 1)
+            next_step_m = max(moved_m(fixes, at, at + 1), 0.0)
         share = 1.0
         if at:
             drift_m = _DRIFT_M_PER_S * wait_s(fixes, at - 1, at)
-            predicted_m2 = variance_m2 + drift_m**2 + max(step_m, 0.0) ** 2
+            predicted_m2 = variance_m2 + drift_m * drift_m + step_m * step_m
             gain[at], share = variance_m2 / predicted_m2, predicted_m2 / (predicted_m2 + noise_m2)
             for axis in range(3):
                 point_m[at, axis] += (1 - share) * (point_m[at - 1, axis] - point_m[at, axis])

@@ -8,7 +8,7 @@ from whenwhere.base.arrays import Flags, Ints, run_starts
 from whenwhere.base.kernels import allocation_free, inlined
 from whenwhere.lifelog.events.buildings import with_buildings_located
 from whenwhere.lifelog.events.dwells import Dwells, Signature, find_dwells
-from whenwhere.lifelog.events.fixes import chord_m
+from whenwhere.lifelog.events.fixes import chord_m, lengths_m
 from whenwhere.lifelog.events.frames import (
     MINUTE_US,
     MOVING,
@@ -134,19 +134,12 @@ def _trip_us(distance_m: float) -> int:
     return int(max(seconds, _SHORTEST_TRIP_S) * SECOND_US)
 
 
-@allocation_free
 def _mark_brief_stays(time_us: Ints, is_silent: Flags, dwells: Dwells, shortest_us: int) -> None:
     """Marks the stays that a sparse source sees once, by the time that even a stroll leaves."""
-    is_stay = dwells.is_stay
-    for dwell in range(1, len(is_stay) - 1):
-        first, last = dwells.first[dwell], dwells.last[dwell]
-        if is_silent[first - 1] or is_silent[last]:
-            continue
-        least_spare_us = np.inf
-        for other, before in ((dwell - 1, first - 1), (dwell + 1, last)):
-            distance_m = chord_m(dwells.centre_m, dwell, dwells.centre_m, other)
-            spare_us = (
-                time_us[before + 1] - time_us[before] - distance_m / _STROLL_M_PER_S * SECOND_US
-            )
-            least_spare_us = min(least_spare_us, spare_us if distance_m > 100 else 0.0)
-        is_stay[dwell] |= least_spare_us >= shortest_us
+    left = dwells.last[:-1]
+    wait_us = time_us[left + 1] - time_us[left]
+    way = np.flatnonzero((wait_us >= shortest_us) & ~is_silent[left])
+    distance_m = lengths_m(dwells.centre_m[way + 1] - dwells.centre_m[way])
+    spare_us = wait_us[way] - distance_m / _STROLL_M_PER_S * SECOND_US
+    slow = way[np.where(distance_m > 100, spare_us, 0) >= shortest_us]
+    dwells.is_stay[slow[1:][slow[1:] == slow[:-1] + 1]] = True

@@ -1,10 +1,6 @@
 """Where each person lived when: the likeliest path through their places, a day at a time."""
 
-import numpy as np
 import polars as pl
-
-from whenwhere.base.arrays import Flags, Ints, arrays
-from whenwhere.base.kernels import allocation_free
 
 NIGHT_HOUR = 4
 """A night is spent where the person is at this hour."""
@@ -110,10 +106,8 @@ def _likeliest_periods(days: pl.DataFrame) -> pl.DataFrame:
             evidence=(evidence * pl.col("weight")).cast(pl.Int64),
         )
     )
-    period = np.full(len(rows), _NONE)
     columns = ("user", "number", "place", "evidence", "no_home_before", "no_home_after", "no_home")
-    work = np.full((3, len(rows)), _NONE)
-    _find_path(tuple(arrays(rows, *columns)), work, np.zeros(len(rows), np.bool_), period)
+    period = pl.Series(_find_path(rows.select(columns)), dtype=pl.Int64)
     return (
         rows.with_columns(period=period)
         .filter(pl.col("period") != _NONE, is_lived_in.over("period"))
@@ -122,15 +116,16 @@ def _likeliest_periods(days: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-@allocation_free
-def _find_path(rows: tuple[Ints, ...], work: Ints, moves_in: Flags, period: Ints) -> None:
+def _find_path(rows: pl.DataFrame) -> list[int]:
     """Numbers the `period` of each row on its user's best path, by the Viterbi algorithm.
 
     A row is a day at a place. A home's score stands still on the days away from it, and every
-    change leads through having no home, so one step for each row is enough.
+    change leads through having no home, so one step for each row is enough. Rows are so few that
+    compiling this would take longer than running it.
     """
-    user, day, place, evidence, no_home_before, no_home_after, no_home = rows
-    score, before, latest = work[0], work[1], work[2]
+    user, day, place, evidence, no_home_before, no_home_after, no_home = map(list, rows)
+    score, before, latest, period = ([_NONE] * len(rows) for _ in range(4))
+    moves_in = [False] * len(rows)
     # The best path that has no home now: its lead over one that never had any, and its last row.
     lead, left, lead_today, left_today = 0, _NONE, 0, _NONE
     best = _NONE
@@ -157,6 +152,7 @@ def _find_path(rows: tuple[Ints, ...], work: Ints, moves_in: Flags, period: Ints
                     number = before[step]
                 step = before[step]
             lead, left, lead_today, left_today, best = 0, _NONE, 0, _NONE, _NONE
+    return period
 
 
 def _with_stated_homes(

@@ -163,7 +163,7 @@ def _centre(events: _Events, is_free: Flags, at: int, usual: Spans) -> float:
             start_shift, end_shift = shift_minutes(spans, at, spans, other)
             miss = max(abs(start_shift), abs(end_shift)) / _tolerance(spans, at, slack_minutes)
             if is_free[other] and miss <= 1 and abs(days[other] - days[at]) > 0.5:
-                similarity = 1 - miss**2 / 2
+                similarity = 1 - miss * miss / 2
                 density += similarity
                 start_sum, end_sum = (
                     start_sum + similarity * start_shift,
