@@ -56,17 +56,15 @@ def read_fixes(readings: pl.LazyFrame) -> Fixes:
 
 def _one_to_an_instant(rows: pl.DataFrame) -> pl.DataFrame:
     """Sorts fixes by user and time, and keeps the most accurate of those at one instant."""
-    user, time_us = pl.col("user"), pl.col("time_us")
-    is_same_user = user == user.shift()
-    steps_back = (user < user.shift()) | is_same_user & (time_us < time_us.shift())
-    if rows.select(steps_back.any()).item():
-        rows = rows.sort(user, time_us)
-    is_repeat = (is_same_user & (time_us == time_us.shift())).fill_null(False)
-    repeats = rows.select(is_repeat).to_series()
-    if not repeats.any():
+    user, time_us = arrays(rows, "user", "time_us")
+    is_same_user = user[1:] == user[:-1]
+    if ((user[1:] < user[:-1]) | is_same_user & (time_us[1:] < time_us[:-1])).any():
+        return _one_to_an_instant(rows.sort("user", "time_us"))
+    if not (repeats := is_same_user & (time_us[1:] == time_us[:-1])).any():
         return rows
-    tied = rows.with_row_index().filter(repeats | repeats.shift(-1, fill_value=False))
-    tied = tied.sort(user, time_us, "error_m", *geo.to_axes(), "is_arrival", nulls_last=True)
+    tied = rows.with_row_index().filter(np.append(repeats, False) | np.append(False, repeats))
+    tied = tied.sort("user", "time_us", "error_m", *geo.to_axes(), "is_arrival", nulls_last=True)
+    is_repeat = (pl.col("user").diff() == 0) & (pl.col("time_us").diff() == 0)
     is_kept = np.ones(len(rows), np.bool_)
     is_kept[tied.filter(is_repeat)["index"].to_numpy()] = False
     return rows.filter(is_kept)

@@ -62,12 +62,13 @@ def _centres_of_best_fixes(events: pl.DataFrame, observations: ObservationsByUse
     for limit_m in ERROR_TIERS_M:
         tier += seen.error_m > limit_m
     best = np.minimum.reduceat(tier, run_offsets(lengths)[:-1])
+    is_best = tier == np.repeat(best, lengths)
     columns = {
         "run": np.repeat(np.arange(len(lengths), dtype=np.uint32), lengths),
         **geo.as_columns(seen.point_m),
         "error_m": seen.error_m,
     }
-    fixes = pl.DataFrame(columns).filter(tier == np.repeat(best, lengths)).set_sorted("run")
+    fixes = pl.DataFrame({name: of[is_best] for name, of in columns.items()}).set_sorted("run")
     centres = fixes.group_by("run", maintain_order=True).median()
     return centres.select(event, *_POSITION).filter(best != _NO_TIER).drop_nulls("event")
 
