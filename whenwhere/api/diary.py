@@ -1,7 +1,7 @@
 """From sensor readings to stays and trips, places, routines and days."""
 
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Self, TypedDict, Unpack
 
@@ -12,22 +12,22 @@ from whenwhere.api.docstrings import lists_columns
 from whenwhere.api.keywords import refuse_unknown, validated, warn
 from whenwhere.api.readings import SmallTable, as_actions, as_side_table
 from whenwhere.api.staging import as_table
+from whenwhere.base.arrays import Ints
 from whenwhere.geography.calendars import Calendar
 from whenwhere.geography.gazetteer import town_tree
 from whenwhere.inputs.frames import Frame
 from whenwhere.inputs.shapes import CORRECTIONS, LABELS, SURVEYS
-from whenwhere.lifelog.actions.condensing import thin
+from whenwhere.lifelog.actions.condensing import HOUR, thin
 from whenwhere.lifelog.corrections.events import correct_events, name_unused
 from whenwhere.lifelog.diary.tables import write_diary
 from whenwhere.lifelog.events.detection import detect_stays, events_of
 from whenwhere.lifelog.events.fixes import Fixes
-from whenwhere.lifelog.events.frames import MINUTE_US
 from whenwhere.lifelog.features.measures import Lifelog
 from whenwhere.lifelog.features.spans import measure_day_parts, measure_days, measure_surveys
 from whenwhere.lifelog.features.wide import spread_features
 from whenwhere.lifelog.journeys.summary import list_journeys
 from whenwhere.lifelog.legs.cutting import cut_legs
-from whenwhere.lifelog.legs.trip_fixes import list_trip_fixes
+from whenwhere.lifelog.legs.trip_fixes import list_trip_fixes, space_out
 from whenwhere.lifelog.places.labels import name_unmatched
 from whenwhere.lifelog.places.naming import list_places
 from whenwhere.lifelog.routines.summary import find_routines, label_routines
@@ -41,8 +41,7 @@ from whenwhere.tables.lifelog import EVENT_CLUSTERS, EVENTS, PLACES
 
 # Neither the legs' labels nor the measures read these columns of the readings.
 _NOT_MEASURED = ("latitude", "longitude", "accuracy_m", "rssi", "place_name", "file", "line")
-# No measure of a whole day looks at fixes and scans more closely than by the hour.
-_FINEST_US = 60 * MINUTE_US
+_Spaced = Future[tuple[Fixes, Ints]] | None
 
 
 class DiaryKeywords(TypedDict, total=False):
@@ -157,11 +156,11 @@ class Diary:
             corrected = as_side_table(corrections, CORRECTIONS, "corrections", zone)
         # Much of each step runs on one core, so a step that does not need it runs beside it.
         with ThreadPoolExecutor(1) as beside:
-            thinned = beside.submit(thin, actions.drop(_NOT_MEASURED), _FINEST_US)
+            thinned = beside.submit(thin, actions.drop(_NOT_MEASURED), HOUR)
             if actions["latitude"].count():
                 beside.submit(town_tree)  # which `list_places` will need
-            events, path = _find_events(actions, corrected, lifelog.events)
-            legs = beside.submit(_cut_legs, actions, thinned.result(), events, corrected, path)
+            events, spaced = _find_events(actions, corrected, lifelog.events, beside)
+            legs = beside.submit(_cut_legs, actions, thinned.result(), events, corrected, spaced)
             places, routines, diary = _describe(events, names, lifelog, day_types)
             journeys = beside.submit(list_journeys, events, legs.result(), places)
             days = measure_days(Lifelog(thinned.result(), diary, legs.result()))
@@ -243,14 +242,19 @@ class Diary:
 
 
 def _find_events(
-    actions: pl.DataFrame, corrections: pl.DataFrame | None, settings: EventSettings
-) -> tuple[pl.DataFrame, Fixes | None]:
+    actions: pl.DataFrame,
+    corrections: pl.DataFrame | None,
+    settings: EventSettings,
+    beside: Executor,
+) -> tuple[pl.DataFrame, _Spaced]:
     """Returns the table `events`, and the believed fixes if the legs can use them too."""
     detected = detect_stays(actions, settings)
+    path = detected.observations.path
+    spaced = None if path is None else beside.submit(space_out, path)
     events = events_of(detected, settings)
     if corrections is not None:
         events = correct_events(events, corrections, actions, settings)
-    return as_table(EVENTS, events), detected.observations.path
+    return as_table(EVENTS, events), spaced
 
 
 def _describe(
@@ -270,10 +274,10 @@ def _cut_legs(
     thinned: pl.DataFrame,
     events: pl.DataFrame,
     corrections: pl.DataFrame | None,
-    path: Fixes | None,
+    spaced: _Spaced,
 ) -> pl.DataFrame:
     """Returns the table `legs`."""
-    trip_fixes = list_trip_fixes(actions.lazy(), events, path)
+    trip_fixes = list_trip_fixes(actions.lazy(), events, spaced.result() if spaced else None)
     return as_table(LEGS, cut_legs(thinned, events, corrections, trip_fixes=trip_fixes))
 
 

@@ -10,6 +10,9 @@ _QUARTER_HOUR_US = 15 * 60 * 10**6
 _IS_FREQUENT = pl.col("sensor").is_in(_SENSORS) & pl.col("end_time").is_null()
 _TIME = pl.col("time")
 _SOURCE = tuple(map(pl.col, ("user_id", "sensor", "timezone", "is_carried")))
+_QUARTER_HOUR = _TIME.dt.epoch("us") // _QUARTER_HOUR_US
+HOUR = pl.col("time", "local_time").dt.epoch("us") // (4 * _QUARTER_HOUR_US)
+"""The hour, of UTC and of the local clock. The measures of whole days need no finer `span`."""
 
 
 def condense(actions: pl.LazyFrame) -> pl.DataFrame:
@@ -20,7 +23,7 @@ def condense(actions: pl.LazyFrame) -> pl.DataFrame:
     ends = (
         thin(actions.filter(_IS_FREQUENT).collect())
         .lazy()
-        .with_columns(group=pl.struct(*_SOURCE, _TIME.dt.epoch("us") // _QUARTER_HOUR_US).hash())
+        .with_columns(group=pl.struct(*_SOURCE, _QUARTER_HOUR).hash())
         .with_columns(pl.col("readings").sum().over("group"))
         .filter((_TIME.min().over("group") == _TIME) | (_TIME.max().over("group") == _TIME))
         .sort(LIFELOG_ACTIONS.key)
@@ -32,18 +35,16 @@ def condense(actions: pl.LazyFrame) -> pl.DataFrame:
     return pl.concat([others.collect(), ends.collect()])
 
 
-def thin(actions: pl.DataFrame, span_us: int = _QUARTER_HOUR_US) -> pl.DataFrame:
+def thin(actions: pl.DataFrame, span: pl.Expr = _QUARTER_HOUR) -> pl.DataFrame:
     """Drops the rows that `condense` would, as far as the rows beside them show it, with no sort.
 
-    Both ends of each span of UTC, and of the local clock, are kept. The new column `readings` says
-    how many each row stands for.
+    Both ends of each `span` are kept. The new column `readings` says how many each row stands for.
     """
-    spans = (pl.col(clock).dt.epoch("us") // span_us for clock in ("time", "local_time"))
     follows = pl.all_horizontal(
         _IS_FREQUENT,
         _IS_FREQUENT.shift(),
         _TIME.shift() < _TIME,
-        *(part == part.shift() for part in (*_SOURCE, *spans)),
+        *(part == part.shift() for part in (*_SOURCE, span)),
     )
     is_joined = actions.select(follows.fill_null(False)).to_series()
     is_kept = ~(is_joined & is_joined.shift(-1, fill_value=False))

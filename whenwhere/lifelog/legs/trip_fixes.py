@@ -43,17 +43,17 @@ def rounded_trips(events: pl.DataFrame) -> pl.DataFrame:
 
 
 def list_trip_fixes(
-    actions: pl.LazyFrame, events: pl.DataFrame, path: Fixes | None = None
+    actions: pl.LazyFrame, events: pl.DataFrame, spaced: tuple[Fixes, Ints] | None = None
 ) -> pl.DataFrame:
     """Returns the table `trip_fixes`: each fix that is in a trip, or is the last before one.
 
-    `path` has the believed fixes of these readings, if they have been chosen already.
+    `spaced` is from `space_out`, if the believed fixes of these readings have been chosen already.
     """
     readings, users = numbered(actions)
-    if path is None:
+    if spaced is None:
         located = readings.filter("is_carried", IS_FIX, SENSOR == "location")
-        path = plausible_path(with_errors(read_fixes(located)))
-    rows = _spaced_rows(path)
+        spaced = space_out(plausible_path(with_errors(read_fixes(located))))
+    path, rows = spaced
     trips = rounded_trips(events).join(users, on="user_id", how="semi")
     is_wanted = _is_wanted(
         path.user[rows], path.time_us[rows], trips.with_columns(user_number(users))
@@ -87,8 +87,8 @@ def _is_in_any(first: Ints, end: Ints, size: int) -> Flags:
     return np.cumsum(opened - closed)[:size] > 0
 
 
-def _spaced_rows(path: Fixes) -> Ints:
-    """Thins the believed fixes to the best of each `STEP_S`, and to fewer where they are coarse.
+def space_out(path: Fixes) -> tuple[Fixes, Ints]:
+    """Returns believed fixes with the rows of the best of each `STEP_S`, or fewer where coarse.
 
     A fix is dropped if it is so near in time to a better one that its error would pass for speed.
     They are not smoothed, which would hide the halts that tell a mode.
@@ -108,7 +108,7 @@ def _spaced_rows(path: Fixes) -> Ints:
                 rows, time_us, error_m = (of[~is_dropped] for of in (rows, time_us, error_m))
 
     for_each_user(of_user, path.user)
-    return np.flatnonzero(is_kept)
+    return path, np.flatnonzero(is_kept)
 
 
 def _is_beaten_in_span(time_us: Ints, error_m: Floats, span_us: int) -> Flags:

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from tests.support import actions
-from whenwhere.lifelog.actions.condensing import condense, thin
+from whenwhere.lifelog.actions.condensing import HOUR, condense, thin
 
 
 @pytest.mark.parametrize("is_shuffled", [False, True])
@@ -33,3 +33,10 @@ def test_each_quarter_hour_keeps_its_first_and_last_fix_and_its_count(is_shuffle
         quarters(log.filter(sensor="location"))
     )
     assert is_shuffled or len(thin(log)) < len(log)
+
+
+def test_thinning_by_the_hour_keeps_the_ends_of_hours_on_both_clocks():
+    log = actions([(minute, "location", 0) for minute in range(0, 120, 5)])
+    in_nepal = log.with_columns(local_time=pl.col("time").dt.offset_by("5h45m"))
+    minutes = (thin(in_nepal, HOUR)["time"] - log["time"][0]).dt.total_minutes()
+    assert minutes.to_list() == [0, 10, 15, 55, 60, 70, 75, 115]
