@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from whenwhere.base.errors import UserError
 from whenwhere.inputs.containers.layout import columns_named, find_column, folded
 from whenwhere.inputs.formats.known_tables import TOWER
 from whenwhere.inputs.parsing import joined_columns as joining
@@ -116,12 +117,24 @@ def _cell_parts(sample: pl.DataFrame, chosen: list[str]) -> list[str]:
             if name != cell[0] and _is_mostly(is_code):
                 scopes.append(name)
                 break
+            if not chosen and _is_mostly(is_code.filter(values.is_not_null())):
+                _refuse_to_merge_cells(sample, name, cell[0])
     is_plain = any(re.fullmatch(_PLAIN_SCOPE, folded(name)) for name in scopes)
     is_known = chosen or re.fullmatch(TOWER, folded(cell[0])) or has_operators_word(sample)
     # Beside a phone's readings, a `cid` and an `area_code` may be anything.
     if not (is_plain or is_known) and guessing.names_readings(header):
         return []
     return [*scopes, *cell] if scopes else []
+
+
+def _refuse_to_merge_cells(sample: pl.DataFrame, scope: str, cell: str) -> None:
+    """Raises if a scope that is often blank tells cells of the same number apart."""
+    if sample.select(scope, cell).drop_nulls().unique()[cell].is_duplicated().any():
+        raise UserError(
+            f"{scope!r} is often blank, but tells apart cells with the same {cell!r}. List the "
+            f"columns of a cell with --column location_id=. With {scope}+{cell}, a row that lacks "
+            f"either has no position. With {cell} alone, such cells count as one."
+        )
 
 
 def _time_parts(path: Path, sample: pl.DataFrame) -> list[list[str]]:

@@ -77,6 +77,15 @@ def test_the_log_and_the_towers_name_a_cell_alike(tmp_path):
         assert sorted(read(tmp_path, role)["location_id"]) == ["1-7-5", "1-8-5"]
 
 
+def test_an_area_that_is_often_blank_merges_no_cells_unasked(tmp_path):
+    rows = [f"1,2024-05-01 08:0{n},{lac},5" for n, lac in enumerate(["7", "8", ""])]
+    files = {"log.csv": ["imsi,time,lac,ci", *rows]}
+    with pytest.raises(UserError, match="'lac' is often blank"):
+        proposed(tmp_path, files)
+    proposed(tmp_path, files, columns={"location_id": "ci"})
+    assert set(read(tmp_path)["location_id"]) == {"5"}
+
+
 def test_an_option_names_the_parts_of_a_cell(tmp_path):
     log = ["imsi,time,city,mast", "1,2024-05-01 08:00,Lyon,5"]
     proposed(tmp_path, {"log.csv": log}, columns={"location_id": "city+mast"})
