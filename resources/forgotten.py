@@ -83,8 +83,8 @@ def erase(project: Project, recipes: Mapping[str, Recipe]) -> None:
     project.reload()
 
 
-def count_kept_rows(project: Project) -> int:
-    """Returns the number of valid rows in all the staged files."""
+def count_stored_rows(project: Project) -> int:
+    """Returns the number of rows in all the staged files, whether kept, skipped or repeated."""
     manifests = (Manifest.load(project.staged(role)) for role in ROLES)
     return sum(file.contents.rows_valid for manifest in manifests for file in manifest.files)
 

@@ -26,6 +26,16 @@ for group in (starting, building, querying, sharing):
 class _Terminal(logging.StreamHandler[TextIO]):
     """Prints log messages with any characters that a terminal would obey made harmless."""
 
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: set[str] = set()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        # A command may list the input files more than once, and warns of each only once.
+        if record.levelno < logging.WARNING or record.getMessage() not in self._said:
+            self._said.add(record.getMessage())
+            super().emit(record)
+
     def format(self, record: logging.LogRecord) -> str:
         return printable(super().format(record))
 

@@ -152,7 +152,7 @@ def forget(folder: Folder, users: Annotated[list[str], Argument(metavar="USER...
     from whenwhere.pipelines.commands import forget as forgetting
 
     rows, files = forgetting.forget(folder, users)
-    print(f"Erased, with {counted(rows, 'kept row')}. Releases that were drawn stay as they are.")
+    print(f"Erased, with {counted(rows, 'stored row')}. Releases that were drawn stay as they are.")
     if files:
         print("These raw files still hold them:", *map(printable, files), sep="\n  ")
     elif files is not None and not rows:

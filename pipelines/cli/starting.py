@@ -11,7 +11,6 @@ import typer
 from typer import Argument, Option
 
 from whenwhere.base.errors import UserError, counted, printable
-from whenwhere.pipelines.cli.building import run
 from whenwhere.pipelines.cli.options import HERE, Folder
 
 app = typer.Typer()
@@ -72,6 +71,7 @@ def demo(folder: Folder = HERE) -> None:
     with warming_up() if is_new else nullcontext():
         from whenwhere.pipelines.commands import run as runner
         from whenwhere.pipelines.commands.opening import open_project
+        from whenwhere.pipelines.commands.output import run_summary
         from whenwhere.pipelines.commands.report import write_person_page
         from whenwhere.report.built_tables import PERSON_TABLES
         from whenwhere.report.findings import ATTENTION
@@ -81,7 +81,10 @@ def demo(folder: Folder = HERE) -> None:
             simulate(folder, _DEMO_USERS, _DEMO_DAYS)
             runner.run(open_project(folder), [*PERSON_TABLES, *_DEMO_TABLES_WITHOUT_MODELS])
             write_person_page(open_project(folder), "u000001")
-    run(folder)
+    outcome = runner.run(project := open_project(folder))
+    if is_new:
+        outcome = outcome._replace(was_rebuilt=dict.fromkeys(outcome.was_rebuilt, True))
+    print(run_summary(project, outcome))
     with open_tables(open_project(folder)) as connection:
         findings = connection.table("report").select("topic, sentence").fetchall()
     print("", *(sentence for topic, sentence in findings if topic != ATTENTION), sep="\n")

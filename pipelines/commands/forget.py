@@ -8,7 +8,7 @@ from pathlib import Path
 from whenwhere.base.errors import TransferError, UserError
 from whenwhere.pipelines.commands.run import run
 from whenwhere.pipelines.registry import recipes_for
-from whenwhere.resources.forgotten import count_kept_rows, erase, files_that_hold, keep_out
+from whenwhere.resources.forgotten import count_stored_rows, erase, files_that_hold, keep_out
 from whenwhere.resources.project import LOG_ROLES, Project
 
 _LOG = logging.getLogger("whenwhere")
@@ -17,7 +17,7 @@ _LOG = logging.getLogger("whenwhere")
 def forget(folder: Path, user_ids: Sequence[str]) -> tuple[int, list[str] | None]:
     """Erases the users, and builds the tables again.
 
-    Returns how many kept rows went, and the raw files that hold them (None if unreadable).
+    Returns how many stored rows went, and the raw files that hold them (None if unreadable).
     """
     user_ids = [unicodedata.normalize("NFC", user.strip()) for user in user_ids]
     if not all(user_ids):
@@ -25,9 +25,9 @@ def forget(folder: Path, user_ids: Sequence[str]) -> tuple[int, list[str] | None
     project = Project(folder)
     with project.lock():
         keep_out(project, user_ids)
-        rows = count_kept_rows(project)
+        rows = count_stored_rows(project)
         erase(project, recipes_for(project.settings))
-        rows -= count_kept_rows(project)
+        rows -= count_stored_rows(project)
         finish_forgetting(project)
         try:
             return rows, files_that_hold(project, user_ids)

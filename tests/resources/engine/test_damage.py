@@ -177,7 +177,7 @@ def test_a_damaged_or_older_manifest_stops_a_run_and_a_forget(folder, tmp_path, 
 @pytest.mark.usefixtures("without_dagster")
 def test_the_staged_rows_and_the_settings_are_a_whole_backup(built, tmp_path):
     shutil.copytree(built / STAGED, tmp_path / STAGED)
-    assert "with 23 kept rows" in command("forget", write_project(tmp_path, SETTINGS), "u1")
+    assert "with 23 stored rows" in command("forget", write_project(tmp_path, SETTINGS), "u1")
     build(tmp_path, "usage_log")
     assert ask(tmp_path, "select count(*) from usage_log").item() == 177
 
