@@ -10,7 +10,10 @@ from whenwhere.base.database import Rows, query
 from whenwhere.geography import geo
 from whenwhere.privacy.traces.release import Release
 from whenwhere.usage.aum.record_order import main_locations
-from whenwhere.usage.records import RECORD, bin_records, record_number
+from whenwhere.usage.records import NO_LOCATION, RECORD, bin_records, record_number
+
+# A release counts no row without a location, and such rows tell of no home, move or meeting.
+_HAS_LOCATION = pl.col("location_id") != NO_LOCATION
 
 
 class Metric(NamedTuple):
@@ -31,7 +34,11 @@ class Comparison(NamedTuple):
 
 
 def real_rows(usage_records: pl.DataFrame) -> pl.DataFrame:
-    """Adds weights that sum to 1 for each record, since a synthetic row stands for a whole one."""
+    """Returns the rows that have a location, with weights that sum to 1 for each record.
+
+    That is because a synthetic row stands for a whole record.
+    """
+    usage_records = usage_records.filter(_HAS_LOCATION)
     record = usage_records.select(record_number()).to_series().to_numpy()
     count = usage_records["count"].to_numpy()
     return usage_records.with_columns(weight=count / np.bincount(record, count)[record])
@@ -77,9 +84,9 @@ def with_released(locations: pl.DataFrame, release: Release) -> pl.DataFrame:
 
 
 def _as_log(traces: Rows, user_ids: pl.Series) -> pl.DataFrame:
-    """Returns these users' traces with the columns of a usage log."""
+    """Returns these users' traces that have a location, with the columns of a usage log."""
     tables = {"traces": traces, "users": user_ids.unique().to_frame("user_id")}
-    return query("privacy/traces_as_log", tables)
+    return query("privacy/traces_as_log", tables).filter(_HAS_LOCATION)
 
 
 def _placed(rows: pl.DataFrame, locations: pl.DataFrame) -> pl.DataFrame:

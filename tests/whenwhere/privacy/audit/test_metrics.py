@@ -70,6 +70,13 @@ def test_hand_worked_measures():
     assert metrics["radius_of_gyration_km_mean"].real_value == pytest.approx(3**0.5, abs=1e-5)
 
 
+def test_rows_with_no_location_are_neither_a_place_nor_a_meeting():
+    nowhere = [(user, 9, "", "a", 3) for user in "uv"]
+    expected = measure(REAL, SYNTHETIC)
+    assert measure(REAL + nowhere, SYNTHETIC) == expected
+    assert measure(REAL + nowhere, SYNTHETIC + nowhere) == expected
+
+
 def test_without_coordinates_distances_are_null_with_the_reason():
     unplaced = LOCATIONS.with_columns(
         pl.lit(None, float).alias(n) for n in ("latitude", "longitude")
