@@ -2,13 +2,14 @@
 
 import datetime as dt
 import functools
+import itertools
 from collections.abc import Collection, Iterable
 from zoneinfo import ZoneInfo
 
 import polars as pl
 
 from whenwhere.base.database import scan
-from whenwhere.inputs.staging.manifest import Manifest
+from whenwhere.inputs.staging.manifest import FileGroup, Manifest
 from whenwhere.inputs.staging.writer import REPORTS
 from whenwhere.lifelog.places.identifiers import instant_us
 from whenwhere.resources.project import Project
@@ -20,8 +21,8 @@ _LABELLING_ROLES = ("lifelog.labels", "lifelog.corrections")
 _LABELLED_IDS = ("place_id", "cluster_id", "merge_into")
 # By target, the staged columns that may name it. A lifelog has its apps in `value`.
 _ITEM_COLUMNS = {"location": ["location_id"], "app": ["app_id", "value"]}
-# Where a cell was until it moved is a location whose id has that time after the logged one.
-_UNTIL = r"@[\d:T-]+$"
+# What the table of towers puts after a logged id, where its cell has moved or is out of service.
+_SUFFIX = r"@([\d:T-]+|unlisted)$"
 
 
 def expire_carried(project: Project, role: str, first_date: dt.date) -> None:
@@ -45,29 +46,45 @@ def tidy_carried(project: Project, roles: Collection[str]) -> None:
 
 
 class _StagedValues:
-    """Looks up the distinct values of staged columns, without raw files or settings."""
+    """Looks for values in staged columns, without raw files or settings."""
 
     def __init__(self, project: Project) -> None:
         self._staged = project.staged
+        self._file_groups = functools.cache(self._latest_first)
         self._values = functools.cache(self._read)
 
-    def of(self, roles: Iterable[str], columns: Collection[str]) -> pl.Series:
-        """Returns the distinct values of these columns in these roles, as one list for `is_in`."""
-        values = [self._values(role, column) for role in roles for column in columns]
-        return pl.concat(values).implode()
+    def absent(self, values: pl.Series, roles: Iterable[str], columns: Iterable[str]) -> pl.Series:
+        """Returns those of the values, as text, that none of these columns has in these roles.
 
-    def _read(self, role: str, column: str) -> pl.Series:
-        """Returns the distinct values of one column in a role's undamaged staged rows, as text."""
-        area, values = self._staged(role), pl.Series(dtype=pl.String)
-        for file_group in Manifest.load(area).file_groups:
-            # Damage must not stop a `forget`. The next run mends it, or says what is lost.
-            labels = file_group.parts.keys() - REPORTS.keys() - file_group.damaged_parts(area)
-            paths = [area.path(file_group.parts[label]) for label in labels]
-            if paths and column in (rows := scan(paths)).collect_schema():
-                rows = rows.filter(sensor="app") if column == "value" else rows
-                found = rows.select(pl.col(column).cast(pl.String)).unique().collect()
-                values = values.append(found.to_series()).unique()
-        return values
+        What is handed on is mostly in the latest rows, so the search begins there and ends early.
+        """
+        absent = values.drop_nulls().unique().cast(pl.String)
+        groups = ((role, at) for role in roles for at in range(len(self._file_groups(role))))
+        for (role, number), column in itertools.product(groups, columns):
+            if absent.is_empty():
+                break
+            absent = absent.filter(~absent.is_in(self._values(role, number, column).implode()))
+        return absent
+
+    def _latest_first(self, role: str) -> list[FileGroup]:
+        """Returns a role's file groups without their reports, from the latest date back."""
+        groups = (g.without_parts(REPORTS) for g in Manifest.load(self._staged(role)).file_groups)
+        return sorted(
+            (group for group in groups if group.parts),
+            key=lambda group: max(part.dates[1] for part in group.parts.values()),
+            reverse=True,
+        )
+
+    def _read(self, role: str, number: int, column: str) -> pl.Series:
+        """Returns the distinct values of one column in a file group's undamaged rows, as text."""
+        area, file_group = self._staged(role), self._file_groups(role)[number]
+        # Damage must not stop a `forget`. The next run mends it, or says what is lost.
+        whole = file_group.without_parts(file_group.damaged_parts(area))
+        paths = [*map(area.path, whole.parts.values())]
+        if not (paths and column in (rows := scan(paths)).collect_schema()):
+            return pl.Series(dtype=pl.String)
+        rows = rows.filter(sensor="app") if column == "value" else rows
+        return rows.select(pl.col(column).cast(pl.String)).unique().collect().to_series()
 
 
 def _without_departed(
@@ -80,21 +97,21 @@ def _without_departed(
     if "user_id" not in rows or "minute" in rows:
         return rows
     # A study's readings are staged under the ids of devices.
-    users = staged.of([*roles, "lifelog.participants"], ["user_id"])
-    rows = rows.filter(pl.col("user_id").is_in(users))
+    departed = staged.absent(rows["user_id"], ["lifelog.participants", *roles], ["user_id"])
+    rows = rows.filter(~pl.col("user_id").is_in(departed.implode()))
     if "ids" not in rows:
         return rows
-    # A forecast's item becomes null, so that the others keep their ranks.
-    item = pl.col("ids")
-    is_staged = pl.any_horizontal(
-        (pl.col("target") == target) & name.is_in(staged.of(roles, columns))
-        for target, columns in _ITEM_COLUMNS.items()
-        for name in (item, item.str.replace(_UNTIL, ""))
-    )
-    # In a usage log that is made from a lifelog, a location is one user's place.
-    is_own_place = item.str.starts_with(pl.col("user_id") + "/")
     items = rows.select("user_id", "target", "ids").with_row_index("row").explode("ids")
-    items = items.with_columns(pl.when(is_staged | is_own_place).then(item))
+    item, logged_id = pl.col("ids"), pl.col("ids").str.replace(_SUFFIX, "")
+    # In a usage log that is made from a lifelog, a location is one user's place.
+    is_shared = ~item.str.starts_with(pl.col("user_id") + "/")
+    for target, columns in _ITEM_COLUMNS.items():
+        is_gone = is_shared & (pl.col("target") == target)
+        for name in logged_id, item:
+            gone = staged.absent(items.filter(is_gone).select(name)["ids"], roles, columns)
+            is_gone &= name.is_in(gone.implode())
+        # A forecast's item becomes null, so that the others keep their ranks.
+        items = items.with_columns(pl.when(~is_gone).then(item))
     return rows.with_columns(items.group_by("row", maintain_order=True).agg("ids")["ids"])
 
 
@@ -104,7 +121,8 @@ def _from_date(
     """Returns the carried rows from `first_date` on, and the anchors of any labelled place."""
     start = dt.datetime.combine(first_date, dt.time(), ZoneInfo(timezone)).astimezone(dt.UTC)
     if "minute" in rows:
-        is_labelled = pl.col("id").cast(pl.String).is_in(staged.of(_LABELLING_ROLES, _LABELLED_IDS))
+        unlabelled = staged.absent(rows["id"], _LABELLING_ROLES, _LABELLED_IDS)
+        is_labelled = ~pl.col("id").cast(pl.String).is_in(unlabelled.implode())
         return rows.filter(is_labelled | (instant_us(pl.col("minute")) >= start.timestamp() * 1e6))
     firsts = {"local_date": first_date, "bin_start": start}
     return rows.filter(True, *(pl.col(name) >= at for name, at in firsts.items() if name in rows))
