@@ -25,8 +25,8 @@ def last_date_keeps_up(step: Step) -> str | None:
 def ids_last(step: Step) -> str | None:
     """Ids last for longer than a day or a week, which rotating pseudonyms do not."""
     # A shard is a random sample of the ids, so the first speaks for all.
-    is_first = step.shard_number == 0
-    return name_short_lives(id_lifetime(step.scan(USAGE_RECORDS))) if is_first else None
+    found = id_lifetime(step.scan(USAGE_RECORDS)) if step.shard_number == 0 else None
+    return name_short_lives(found, step.setting("privacy.id_lifetime"))
 
 
 DAYS_WARNINGS = [days_have_usual_volume, last_date_keeps_up]
@@ -63,11 +63,11 @@ def usage_days(step: Step, calendar: Calendar) -> pl.DataFrame:
     graph="usage",
     kind=Kind.WINDOW,
     reads=[USAGE_LOG, USAGE_RECORDS, LOCATIONS, USAGE_DAYS],
-    settings=["usage.bin_minutes"],
+    settings=["usage.bin_minutes", "privacy.id_lifetime"],
     warnings=[ids_last],
     locations_are_optional=True,
 )
-def usage_quality(step: Step, bin_minutes: int) -> pl.DataFrame:
+def usage_quality(step: Step, bin_minutes: int, **_: object) -> pl.DataFrame:
     """Measures each user's gaps, variety and range (Wang et al., figure 3)."""
     days = on_dates(step.scan(USAGE_DAYS), step.dates).filter(pl.col("rows") > 0).collect().height
     log, records = step.scan(USAGE_LOG).select("user_id", "time"), step.read(USAGE_RECORDS)

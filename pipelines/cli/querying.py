@@ -158,7 +158,8 @@ def predict(
     forecaster, history = load_forecaster(project, name, target, questions["user_id"].unique())
     threads, last_dates = Threads(project.settings.threads), None
     try:
-        last_dates = towers.last_dates if (towers := project.towers()) else None
+        if towers := project.towers():
+            questions, last_dates = towers.resolve_questions(questions), towers.last_dates
     except UserError as error:
         print(printable(f"Warning: closed cells may be answers. {error}"), file=sys.stderr)
     answers = answer(forecaster, history, questions, target, top, threads, last_dates)

@@ -57,6 +57,14 @@ def test_a_table_that_catches_up_gives_what_one_build_gives(tmp_path, without_da
     (once / "asked.csv").write_text("query_id,user_id,time\nq,bo,2024-04-15 08:00\n")
     printed = command("predict", once, once / "asked.csv", "--target", "location", "--top", 9)
     assert {row.split(",")[2] for row in printed.split()[1:]} == {"h2", "h9", "van"}
+    # Ada's home under the id that it had at each time, and then under its present one.
+    (once / "asked.csv").write_text(
+        "query_id,user_id,time,previous_time,previous_location_id\n"
+        "old,ada,2024-04-08 08:00,2024-04-07 06:00,h1\nnew,ada,2024-04-08 08:00,2024-04-07 06:00,h9"
+    )
+    printed = command("predict", once, once / "asked.csv", "--target", "location", "--top", 1)
+    old, new = (row.partition(",")[2] for row in printed.split()[1:])
+    assert old == new
     # Half the records are at 0 km north, a quarter at 11.1 and a quarter at 33.4.
     radii = ask(once, "select radius_of_gyration_km from usage_quality").to_series()
     assert radii.to_list() == pytest.approx([13.62] * 2, abs=0.02)

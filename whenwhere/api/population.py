@@ -1,6 +1,6 @@
 """People by zone, from a frame."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -224,7 +224,8 @@ class Population:
         def scan_shards(table: Table, dates: DateRange) -> list[pl.LazyFrame]:
             return [on_dates(getattr(self, table.name).lazy(), dates, table.date_column)]
 
-        wanted = [*map(str, [zones] if isinstance(zones, str | int) else zones)]
+        is_several = isinstance(zones, Iterable) and not isinstance(zones, str)
+        wanted = [str(zone) for zone in (zones if is_several else [zones]) if zone is not None]
         span, calendar = Span.between(start, end, self._timezone), self._fixed.calendar
         return count_attendance(wanted, span, self._zones, self._day_spans, scan_shards, calendar)
 

@@ -31,12 +31,12 @@ def id_lifetime(usage_records: pl.LazyFrame) -> Lifetime | None:
     return None
 
 
-def name_short_lives(lifetime: Lifetime | None) -> str | None:
-    """Says what it means that ids last only so long, or returns None if they last."""
+def name_short_lives(lifetime: Lifetime | None, stated: str | None) -> str | None:
+    """Says what it means that ids last only so long, unless they last or that is `stated`."""
     summary = f"Most ids last only a {lifetime}"
     message = (
         f"{summary}, as rotating pseudonyms do. Homes and moves then cannot be known, and a "
         f"release protects one {lifetime} of a person at its stated ε, not the whole person. "
         f'Set privacy.id_lifetime = "{lifetime}", so that the datasheets say so'
     )
-    return summarised(message, summary) if lifetime else None
+    return summarised(message, summary) if lifetime and lifetime != stated else None

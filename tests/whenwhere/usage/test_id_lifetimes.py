@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from whenwhere.usage.id_lifetimes import id_lifetime
+from whenwhere.usage.id_lifetimes import id_lifetime, name_short_lives
 
 
 def log(days, id_days=1000, tourists=0):
@@ -35,3 +35,9 @@ def log(days, id_days=1000, tourists=0):
 )
 def test_only_rotation_gives_ids_a_lifetime(records, lifetime):
     assert id_lifetime(records) == lifetime
+
+
+def test_the_warning_ends_once_the_settings_state_that_lifetime():
+    assert name_short_lives("day", "day") is None
+    for stated in None, "week":
+        assert 'Set privacy.id_lifetime = "day"' in name_short_lives("day", stated)

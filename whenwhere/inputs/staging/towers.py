@@ -69,6 +69,14 @@ class Towers:
         meant = pl.lit(self.changes["location_id"]).gather(pl.when(key >= 0).then(after - 1))
         return log.with_columns(location_id=pl.coalesce(meant, _ID))
 
+    def resolve_questions(self, questions: pl.DataFrame) -> pl.DataFrame:
+        """Resolves each question's location and its previous one, each at its own time."""
+        previous = questions.lazy().select(
+            location_id="previous_location_id", time=pl.coalesce("previous_time", "time")
+        )
+        meant = self.resolve(previous).collect()["location_id"]
+        return self.resolve(questions.lazy()).collect().with_columns(previous_location_id=meant)
+
     def under_present_ids(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Gives a renumbered location the rows of its former id, if a side table has no others."""
         listed = rows["location_id"].implode()

@@ -162,3 +162,15 @@ def test_periods_that_cannot_hold_are_rejected_with_their_reason(tmp_path):
 def test_dates_in_a_doubtful_order_are_refused(tmp_path):
     with pytest.raises(UserError, match="Write them as"):
         staged(tmp_path, "a,40,-74,03/04/2024,,,")
+
+
+def test_a_question_s_ids_are_resolved_each_at_its_own_time(tmp_path):
+    towers = towers_of(tmp_path, "a,40,-74,,2024-05-09,,", "a,41,-74,2024-05-10,,,")
+    early, late = (dt.datetime(2024, 5, day, 12, tzinfo=dt.UTC) for day in (9, 10))
+    asked = pl.DataFrame(
+        [(late, "a", early, "a"), (early, "a", None, "a"), (late, None, None, None)],
+        ["time", "location_id", "previous_time", "previous_location_id"],
+        orient="row",
+    )
+    found = towers.resolve_questions(asked).select("location_id", "previous_location_id")
+    assert found.rows() == [("a", "a@2024-05-09"), ("a@2024-05-09",) * 2, (None, None)]
