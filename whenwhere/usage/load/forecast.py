@@ -110,12 +110,9 @@ def forecast_block(history: History, block: Block, bins: pl.DataFrame) -> dict[s
     cells, bands = bins["cell"].to_numpy().astype(np.int64), {}
     for measure, load in block.loads.items():
         adjusted = load * factors
-        is_judged = measure == history.measures[0]
-        usual = (
-            _fitted_again(history, judged, adjusted)
-            if is_judged
-            else history.fit(adjusted, judged.is_crowded)
-        )
+        # Bytes peak at hours of their own, such as those of films.
+        shape = 1.0 if measure == "bytes" else history.daily_shape
+        usual = history.fit(adjusted, judged.is_crowded, shape)
         middle, variance = _moments(history, adjusted, usual, cells)
         scale = ~judged.is_retired[:, None] * np.ones(len(cells), np.float32)
         if measure != "users":
@@ -152,15 +149,6 @@ def _history_factors(judged: Judged, history: History) -> Loads:
             )
             factors[location, start:end] = np.where(is_known, 1, np.nan)
     return factors
-
-
-def _fitted_again(history: History, judged: Judged, load: Loads) -> Usual:
-    """Returns the judged fit, redone on `load` at the locations that had anything unusual."""
-    if len(again := np.flatnonzero((judged.is_drop | judged.is_surge).any(axis=1))):
-        refit = history.fit(load[again], judged.is_crowded[again])
-        for whole, part in zip(judged.usual, refit, strict=True):
-            whole[again] = part
-    return judged.usual
 
 
 def _moments(history: History, load: Loads, usual: Usual, cells: Ints) -> tuple[Loads, Loads]:

@@ -34,6 +34,8 @@ HISTORY_DAYS = 56
 _RETIRED_AFTER_DAYS = 5
 # A silence is no accident if so many of its bins would otherwise have had a use.
 _MIN_MISSED_BINS = 10
+# Fewer uses are a rare visit, whose few hours must not pass for the location's whole life.
+_MIN_USES_OF_NEW = 10
 _SAMPLED_LOCATIONS = 300
 
 
@@ -49,8 +51,6 @@ class Judged(NamedTuple):
     """It has one flag for each location."""
     is_crowded: Flags
     """Locations × 7 weekdays × slots: the times at which a crowd comes every week."""
-    usual: Usual
-    """The fit that gave `expected`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,9 +149,22 @@ class History:
         is_fault = feed_faults(self.totals, self._sampled_uses, locations, self.week)
         return np.asarray(is_fault & (self.is_logged | (self.grid.exposure == 0)))
 
-    def fit(self, load: Loads, is_crowded: Flags | None = None) -> Usual:
-        """Fits the usual load to an array of series × cells, given their weekly crowds."""
-        return fit_usual(self._by_day(load), self.week, is_crowded)
+    @cached_property
+    def daily_shape(self) -> Loads:
+        """Returns the usual number of locations in use in each slot, scaled to a mean of 1.
+
+        In a thin network that is the shape of a day, and no busy location can bend it. Where all
+        are always in use it is flat, and each has the counts to show its own.
+        """
+        active = np.where(self.is_feed_fault, np.nan, self.totals[1:])
+        day = self.fit(active).profile.mean(axis=1, keepdims=True) + TINY
+        return np.asarray(day / day.mean())
+
+    def fit(
+        self, load: Loads, is_crowded: Flags | None = None, shape: Loads | float = 1.0
+    ) -> Usual:
+        """Fits the usual load to an array of series × cells, as `fit_usual` does."""
+        return fit_usual(self._by_day(load), self.week, is_crowded, shape)
 
     def judge(self, uses: Loads) -> Judged:
         """Finds the drops and surges in some locations' uses.
@@ -160,7 +173,7 @@ class History:
         the noise, and then without just what the first fit found unusual.
         """
         is_known = self.is_logged & ~self.is_feed_fault
-        is_in_service, is_retired = self._service(uses > 0, is_known)
+        is_in_service, is_retired = self._service(uses, is_known)
         observed = np.where(is_known & is_in_service, uses, np.nan)
         by_day, week = self._by_day(observed), self.week
         is_weekly, is_occasional = find_crowds(by_day, week, self._usual_burst)
@@ -174,9 +187,9 @@ class History:
         if len(again := np.flatnonzero((is_unusual != is_left_out).any(axis=1))):
             second = self.fit(np.where(is_unusual, np.nan, observed)[again], is_weekly[again])
             found_again = self._compare(observed[again], second)
-            for whole, part in zip((*found, *usual), (*found_again, *second), strict=True):
+            for whole, part in zip(found, found_again, strict=True):
                 whole[again] = part
-        return Judged(observed, *found, is_retired, is_weekly, usual)
+        return Judged(observed, *found, is_retired, is_weekly)
 
     def _compare(self, observed: Loads, usual: Usual) -> tuple[Loads, Loads, Flags, Flags]:
         """Returns the expected load, its dispersion, and the cells of drops and of surges."""
@@ -188,12 +201,12 @@ class History:
         is_surge = in_spans(np.where(observed == 0, of_silence, ratios))
         return expected, dispersion, is_drop, is_surge & ~is_drop
 
-    def _service(self, is_used: Flags, is_known: Flags) -> tuple[Flags, Flags]:
+    def _service(self, uses: Loads, is_known: Flags) -> tuple[Flags, Flags]:
         """Returns the cells in which each location is in service, and whether it is retired.
 
         The silent days that retire a location still count as service.
         """
-        is_used = is_used & self.is_logged
+        is_used = (uses > 0) & self.is_logged
         first = is_used.argmax(axis=1)
         end = self.grid.cells - is_used[:, ::-1].argmax(axis=1)
         known_before = np.append(0, np.cumsum(is_known))
@@ -203,6 +216,7 @@ class History:
         silent = known_before[-1] - known_before[end]
         retiring_bins = _RETIRED_AFTER_DAYS * self.grid.slots
         is_new = (known_before[first] * rate > _MIN_MISSED_BINS) & (first > self.grid.slots / 2)
+        is_new &= uses.sum(axis=1, where=is_used) >= _MIN_USES_OF_NEW
         is_retired = (silent >= retiring_bins) & (silent * rate > _MIN_MISSED_BINS)
         # A venue may be silent from each match to the next.
         location, starts, ends = runs(~is_used[is_retired])

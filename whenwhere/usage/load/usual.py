@@ -59,22 +59,24 @@ def _overlaid(values: Loads, of_crowds: Loads, week: Week) -> Loads:
     return values.reshape(len(values), -1)
 
 
-def fit_usual(load: Loads, week: Week, is_crowded: Flags | None = None) -> Usual:
+def fit_usual(
+    load: Loads, week: Week, is_crowded: Flags | None = None, shape: Loads | float = 1.0
+) -> Usual:
     """Fits the usual load to locations × days × slots, a few locations at a time.
 
     Medians say what is far out, and means of the clipped loads then give the profile. Medians alone
     would be zero wherever most bins are empty. The times of the week that `is_crowded` marks are
-    fitted apart from the rest.
+    fitted apart from the rest. Each profile is shrunk towards `shape`, a day with a mean of 1.
     """
     if is_crowded is None:
         is_crowded = np.zeros((len(load), 7, load.shape[2]), bool)
     count = min(len(load), load.size // _CELLS_IN_CACHE + 1)
     pieces = zip(np.array_split(load, count), np.array_split(is_crowded, count), strict=True)
-    fits = (_fit(piece, week, flags) for piece, flags in pieces)
+    fits = (_fit(piece, week, flags, shape) for piece, flags in pieces)
     return Usual(*map(np.concatenate, zip(*fits, strict=True)))
 
 
-def _fit(load: Loads, week: Week, is_crowded: Flags) -> Usual:
+def _fit(load: Loads, week: Week, is_crowded: Flags, shape: Loads | float) -> Usual:
     """Fits the daily levels, the weekly profile and the dispersion of some locations."""
     weekdays, is_weekend = week.like, week.is_day_off
     crowd, crowd_dispersion = _fit_crowds(load, week, is_crowded)
@@ -88,7 +90,7 @@ def _fit(load: Loads, week: Week, is_crowded: Flags) -> Usual:
     precision = counts**2 / ((on_weekday * weights**2) @ known + TINY)
 
     overall = _pooled(sums) / (_pooled(counts) + TINY)
-    profile = np.broadcast_to(overall, sums.shape)
+    profile = np.broadcast_to(np.asarray(overall * shape, np.float32), sums.shape)
     noise, slow_share = _noise(wider, known, is_weekend)
     is_same_kind = week.is_weekend == week.is_weekend[:, None]
     for alike in (np.ones((7, 7)), is_same_kind, np.eye(7)):

@@ -11,6 +11,7 @@ from whenwhere.usage.load.forecast import forecast_load
 from whenwhere.usage.load.scores import score_forecast
 
 TOWER = pl.col("tower")
+IS_NIGHT = pl.col("local_time").dt.hour() < 6
 
 
 def beside_truth(rows, cut, past=None, bin_minutes=60, zone="UTC"):
@@ -154,3 +155,26 @@ def test_a_forecast_too_large_to_store_is_refused_at_once():
         UserError, match=r"25,000 locations in bins of 1 minutes.*Raise bin_minutes"
     ):
         forecast_load(as_load(rows.with_columns(local_time=at(0), uses=1)), 1, "UTC")
+
+
+def by_day_only(towers, mean):
+    """Five weeks in which the hours before 06:00 have a twentieth of the others' load."""
+    rows = network(35, towers).with_columns(truth=pl.when(IS_NIGHT).then(0.05).otherwise(1) * mean)
+    return rows.with_columns(uses=np.random.default_rng(0).poisson(rows["truth"].to_numpy()))
+
+
+def test_thin_towers_add_up_to_the_quiet_nights_of_their_network():
+    nights = beside_truth(by_day_only(200, mean=0.02), at(28)).filter(IS_NIGHT)
+    assert nights["said"].sum() < 3 * nights["truth"].sum()
+
+
+def test_a_tower_that_lives_by_night_keeps_its_own_shape():
+    uses = pl.when(TOWER == 0).then(5 * IS_NIGHT).otherwise("uses")
+    rows = by_day_only(50, mean=0.1).with_columns(uses=uses, truth=uses)
+    assert error(beside_truth(rows, at(28)).filter(tower=0)) < 0.1
+
+
+def test_one_late_visit_is_no_new_tower():
+    rows = network(35, towers=3)
+    visit = pl.when(TOWER == 0).then(during(at(27, 20), at(27, 21))).otherwise("uses")
+    assert beside_truth(rows.with_columns(uses=visit), at(28)).filter(tower=0)["said"].sum() < 2
