@@ -5,7 +5,8 @@ RUNNABLE := .venv/runnable
 # A broken link or anchor, or a page that docs/index.md does not list, is a warning.
 SPHINX := $(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --conf-dir docs --doctree-dir .venv/doctrees
 # Every core has a worker, and glibc would map each small build's arrays anew.
-FOR_SMALL_BUILDS := OPENBLAS_NUM_THREADS=1 MALLOC_MMAP_THRESHOLD_=33554432 MALLOC_TRIM_THRESHOLD_=268435456
+FOR_SMALL_BUILDS := OPENBLAS_NUM_THREADS=1 POLARS_MAX_THREADS=1 \
+	MALLOC_MMAP_THRESHOLD_=33554432 MALLOC_TRIM_THRESHOLD_=268435456
 
 .PHONY: install demo ui test lint docs lock
 

@@ -3,10 +3,12 @@ import os
 import re
 import sqlite3
 from contextlib import nullcontext
+from pathlib import Path
 from unittest import mock
 
 import pytest
 from filelock import FileLock
+from hypothesis.internal.conjecture import providers
 from sqlalchemy import Engine, event
 
 from tests.noise import seeded_noise
@@ -16,6 +18,7 @@ from whenwhere.pipelines import execution
 from whenwhere.pipelines.execution import execute
 from whenwhere.resources import project
 from whenwhere.resources.catalog import CATALOG_FILE, refresh_catalog
+from whenwhere.resources.engine import build as building
 from whenwhere.simulator import simulate
 
 
@@ -30,6 +33,20 @@ def without_waiting_for_the_disk():
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(os, "fsync", lambda _: None)
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def without_giving_memory_back():
+    """A small table frees next to nothing, and the next would only ask for it again."""
+    with mock.patch.object(building, "release_freed_memory", lambda: None):
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def with_the_same_examples():
+    """Hypothesis would parse our source for constants, and draw other examples after any edit."""
+    with mock.patch.object(providers, "is_local_module_file", lambda _: False):
         yield
 
 
@@ -94,6 +111,12 @@ def city(shared_folder):
             ):
                 build(folder)
     return folder
+
+
+def pytest_configure():
+    """The workers, and all that they start, run `startup/sitecustomize.py`."""
+    paths = [*filter(None, [os.getenv("PYTHONPATH")]), str(Path(__file__).with_name("startup"))]
+    os.environ["PYTHONPATH"] = os.pathsep.join(paths)
 
 
 def pytest_collection_finish():

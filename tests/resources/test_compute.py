@@ -8,6 +8,7 @@ import threading
 import time
 from pathlib import Path
 
+import dask
 import pytest
 from distributed import LocalCluster
 
@@ -27,7 +28,12 @@ from whenwhere.resources.compute import Cluster
 @pytest.mark.usefixtures("without_dagster")
 def test_a_cluster_builds_the_same_tables_though_a_worker_is_killed(city, tmp_path):
     options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    with LocalCluster(n_workers=2, local_directory=tmp_path / "dask", **options) as cluster:
+    # `make test` gives Polars one thread, so these tables are built with another number of them.
+    options["env"] = {"POLARS_MAX_THREADS": "2"}
+    with (
+        dask.config.set({"distributed.worker.profile.enabled": False}),
+        LocalCluster(n_workers=2, local_directory=tmp_path / "dask", **options) as cluster,
+    ):
         settings = f'shards = 3\nscheduler = "{cluster.scheduler_address}"\n'
         folder, victim = copy_inputs(city, tmp_path / "city", settings), cluster.workers[0].pid
 

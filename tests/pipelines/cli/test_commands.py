@@ -31,6 +31,7 @@ def whenwhere(monkeypatch, capfd, caplog):
     return call
 
 
+@pytest.mark.usefixtures("without_dagster")
 def test_the_demo_prints_findings(whenwhere, city, tmp_path):
     folder = shutil.copytree(city, tmp_path / "demo")
     for table in ("usage_files", "report"):
