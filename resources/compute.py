@@ -2,12 +2,13 @@
 
 import functools
 import logging
+import pickle
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import joblib
 
@@ -53,8 +54,12 @@ class Cluster:
             return
         link = _link(self)
         client = link.ready_client()
+        import cloudpickle  # It comes with Dask.
+
+        # The work holds the whole project, which Dask would pickle several times for each task.
+        task = functools.partial(_call_pickled, cloudpickle.dumps(work))
         # Inside a partial, Dask neither takes a tuple for a task nor looks for futures in it.
-        futures = [client.submit(functools.partial(work, item), pure=False) for item in items]
+        futures = [client.submit(functools.partial(task, item), pure=False) for item in items]
         try:
             for future in futures:
                 yield link.result(future)
@@ -62,6 +67,10 @@ class Cluster:
             # Unlike cancelling, this waits for no answer from a scheduler that may be gone.
             for future in futures:
                 future.release()
+
+
+def _call_pickled(work: bytes, item: object) -> Any:  # noqa: ANN401
+    return pickle.loads(work)(item)
 
 
 def _cluster_error(message: str) -> UserError:

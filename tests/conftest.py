@@ -125,6 +125,11 @@ def pytest_collection_finish():
     gc.set_threshold(700_000)
 
 
+def pytest_sessionfinish():
+    """Pytest would now search all that the tests have left for cycles, five times."""
+    gc.freeze()
+
+
 def pytest_make_parametrize_id(val, argname):
     """Packed bytes hold the time, and every worker must collect the same names."""
     return argname if isinstance(val, bytes) else None

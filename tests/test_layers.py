@@ -1,6 +1,7 @@
 """Which code may import which."""
 
 import ast
+import functools
 import os
 from pathlib import Path
 
@@ -10,15 +11,20 @@ ROOT = Path(__file__).parents[1]
 LAYERS = ("whenwhere", "resources", "assets", "pipelines")
 
 
+@functools.cache
+def statements(file):
+    nodes = ast.walk(ast.parse(file.read_text()))
+    return [node for node in nodes if isinstance(node, ast.Import | ast.ImportFrom)]
+
+
 def imports(folder):
     """Pairs of a file and a name that it imports. The walk follows no link into another layer."""
     for parent, _, names in os.walk(ROOT / folder):
         for file in (Path(parent, name) for name in names if name.endswith(".py")):
-            for node in ast.walk(ast.parse(file.read_text())):
-                if isinstance(node, ast.Import | ast.ImportFrom):
-                    start = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-                    for alias in node.names:
-                        yield file.relative_to(ROOT).as_posix(), start + alias.name
+            for node in statements(file):
+                start = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+                for alias in node.names:
+                    yield file.relative_to(ROOT).as_posix(), start + alias.name
 
 
 @pytest.mark.parametrize("layer", LAYERS)

@@ -24,9 +24,9 @@ PAGES = {page.name: page.read_text() for page in [ROOT / "README.md", *ROOT.glob
 
 
 @pytest.fixture(autouse=True)
-def in_two_shards(monkeypatch):
+def in_one_shard(monkeypatch):
     """Each shard has a fixed cost, and no page shows how many there are."""
-    monkeypatch.setattr("whenwhere.resources.project._MIN_SHARDS", 2)
+    monkeypatch.setattr("whenwhere.resources.project._MIN_SHARDS", 1)
 
 
 def blocks(page, language):

@@ -30,8 +30,10 @@ from whenwhere.pipelines.registry import start_build
 from whenwhere.pipelines.ui.server import _listen
 from whenwhere.resources.project import Project
 
+# Each table costs both runs a step. Some that a lifelog without apps leaves out are still there.
 SETTINGS = """timezone = "UTC"
 shards = 2
+skip = ["usage_days", "releases", "legs"]
 [lifelog]
 omega = 3
 [[lifelog.sources]]

@@ -34,7 +34,7 @@ def test_a_cluster_builds_the_same_tables_though_a_worker_is_killed(city, tmp_pa
         dask.config.set({"distributed.worker.profile.enabled": False}),
         LocalCluster(n_workers=2, local_directory=tmp_path / "dask", **options) as cluster,
     ):
-        settings = f'shards = 3\nscheduler = "{cluster.scheduler_address}"\n'
+        settings = f'shards = 2\nscheduler = "{cluster.scheduler_address}"\n'
         folder, victim = copy_inputs(city, tmp_path / "city", settings), cluster.workers[0].pid
 
         def kill_during_the_fit():
@@ -45,7 +45,7 @@ def test_a_cluster_builds_the_same_tables_though_a_worker_is_killed(city, tmp_pa
         threading.Thread(target=kill_during_the_fit, daemon=True).start()
         build(folder)
         assert cluster.workers[0].pid != victim
-        assert cluster.scheduler.n_tasks > 3 * 50
+        assert cluster.scheduler.n_tasks > 2 * 50
     assert_same_tables(folder, city, OF_A_WHOLE_RUN)
 
 

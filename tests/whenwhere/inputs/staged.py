@@ -16,7 +16,7 @@ SENSORS = 'timezone = "UTC"\nshards = 1\n[[lifelog.sources]]\npath = "log*"\n'
 STATUSES = [f"rows_{status}" for status in ("read", "kept", "skipped", "duplicate", "rejected")]
 HEADER = "user_id,time,location_id,app_id\n"
 # A few odd rows are a whole file here, which a run would refuse. `check` asks whether it would.
-UNCHECKED = {"refuse_mostly_rejected": mock.DEFAULT, "refuse_long_span": mock.DEFAULT}
+UNCHECKED = dict.fromkeys(["refuse_mostly_rejected", "refuse_long_span"], lambda *_, **__: None)
 
 
 class Staged:

@@ -6,6 +6,7 @@ from urllib.parse import quote
 import numpy as np
 import pytest
 
+from tests.browser import Visit
 from tests.support import ask, build, write_project
 from whenwhere.report import load
 from whenwhere.report.built_tables import Tables
@@ -37,8 +38,15 @@ def network(tmp_path_factory):
     return folder
 
 
-def test_the_city_opens_with_findings_and_draws_every_chart(city, visit):
-    page = visit(city / "report.html")
+@pytest.fixture(scope="module")
+def city_page(city, browser):
+    """The page takes seconds to draw, so it is shared by tests that each change another view."""
+    yield (page := Visit(browser, city / "report.html"))
+    page.close()
+
+
+def test_the_city_opens_with_findings_and_draws_every_chart(city, city_page):
+    page = city_page
     assert page.texts("body > *")[0].startswith("This page holds personal data")
     of_usage = ["Load", "People by zone", "Patterns", "Prediction", "Privacy"]
     assert page.texts("h2") == [*of_usage, "People", "The input"]
@@ -58,8 +66,8 @@ def test_every_model_has_its_explanation():
     assert MODELS.keys() == predictors.MODELS.keys()
 
 
-def test_the_map_follows_the_hour_and_a_circle_opens_its_location(city, visit):
-    page, view = visit(city / "report.html"), "[data-view=load]"
+def test_the_map_follows_the_hour_and_a_circle_opens_its_location(city, city_page):
+    page, view = city_page, "[data-view=load]"
     page(f"{view} @hour").fill("8")
     busiest = ask(
         city,
@@ -132,8 +140,8 @@ def test_back_and_a_reload_keep_the_view(city, visit, tmp_path):
     assert seen() == chosen
 
 
-def test_zones_show_their_people_and_trips_through_the_day(city, visit):
-    page, view = visit(city / "report.html"), "[data-view=zones]"
+def test_zones_show_their_people_and_trips_through_the_day(city, city_page):
+    page, view = city_page, "[data-view=zones]"
     page(f"{view} @hour").fill("9")
     on_weekdays = "local_hour = 9 and isodow(local_date) < 6"
     people = ask(
@@ -166,8 +174,8 @@ def area_of_circle(box):
     return box["width"] if abs(box["width"] - box["height"]) < 0.1 and box["width"] < 60 else 0
 
 
-def test_a_pattern_is_chosen_by_keyboard(city, visit):
-    page, view = visit(city / "report.html"), "[data-view=patterns]"
+def test_a_pattern_is_chosen_by_keyboard(city, city_page):
+    page, view = city_page, "[data-view=patterns]"
     number, name = ask(city, "select pattern_id, name from patterns order by share desc").row(1)
     page("@list button").first.focus()
     page.page.keyboard.press("Tab")
