@@ -39,14 +39,14 @@ def without_waiting_for_the_disk():
 @pytest.fixture(scope="session", autouse=True)
 def without_giving_memory_back():
     """A small table frees next to nothing, and the next would only ask for it again."""
-    with mock.patch.object(building, "release_freed_memory", lambda: None):
+    with mock.patch.object(building, "release_freed_memory"):
         yield
 
 
 @pytest.fixture(scope="session", autouse=True)
 def with_the_same_examples():
     """Hypothesis would parse our source for constants, and draw other examples after any edit."""
-    with mock.patch.object(providers, "is_local_module_file", lambda _: False):
+    with mock.patch.object(providers, "is_local_module_file", return_value=False):
         yield
 
 

@@ -1,6 +1,7 @@
 """What a person says outranks their sensors, through every rebuild."""
 
 import datetime as dt
+import functools
 import io
 import re
 
@@ -30,8 +31,17 @@ pytestmark = pytest.mark.usefixtures("module_without_dagster")
 HEADER = "start_time,end_time,state,mode,place_id,merge_into,latitude,longitude\n"
 # Home, the office, its annex 300 m on, and home.
 DAY = actions(lived((0, 8, 0), (9, 12, 6000), (12.1, 17, 6300), (18, 24, 0)))
-DETECTED = detect_events(DAY)
-HOME, OFFICE, ANNEX, _ = DETECTED["place_id"].drop_nulls()
+
+
+@functools.cache
+def detected():
+    """It is no constant, or every worker would compile the kernels as it collects the tests."""
+    return detect_events(DAY)
+
+
+def id_of(place):
+    home, office, annex, _ = detected()["place_id"].drop_nulls()
+    return {"": "", "home": home, "office": office, "annex": annex}[place]
 
 
 def span(start, end, state="", mode="", place="", north_m=None):
@@ -48,7 +58,7 @@ def as_corrections(rows, timezone):
 
 
 def corrected(*rows):
-    events = correct_events(DETECTED, as_corrections(table(*rows), "UTC"), DAY, EventSettings())
+    events = correct_events(detected(), as_corrections(table(*rows), "UTC"), DAY, EventSettings())
     assert not count_contradictions(events)
     return events
 
@@ -64,33 +74,42 @@ def test_a_stop_on_the_way_lies_at_its_fixes_and_splits_the_distance():
     before, stop, after = events[1:4].rows(named=True)
     assert (stop["latitude"] - 10) * METRES_PER_DEGREE == pytest.approx(3000, abs=1)
     assert (before["distance_m"], after["distance_m"]) == pytest.approx((3000, 3000), abs=5)
-    assert before["destination_place_id"] == stop["place_id"] not in (None, HOME, OFFICE)
+    assert (
+        before["destination_place_id"]
+        == stop["place_id"]
+        not in (None, id_of("home"), id_of("office"))
+    )
     assert events["is_corrected"].arg_true().to_list() == [2]
     assert events["event_id"].to_list() == list(range(9))
 
 
 def test_a_place_alone_is_for_the_stays_in_its_span():
-    events = corrected(span("08:30", "12:03", place=ANNEX))
-    assert story(events)[1:4] == [("movi", 8, None), ("stat", 9, ANNEX), ("movi", 12, None)]
+    events = corrected(span("08:30", "12:03", place=id_of("annex")))
+    assert story(events)[1:4] == [
+        ("movi", 8, None),
+        ("stat", 9, id_of("annex")),
+        ("movi", 12, None),
+    ]
     assert events["distance_m"][1] == pytest.approx(6300, abs=5)
 
 
 def test_a_false_trip_is_undone_by_a_stay_with_rounded_times():
-    events = corrected(span("12:00", "17:03", "stationary", place=OFFICE))
-    assert story(events)[2:4] == [("stat", 9, OFFICE), ("movi", 17, None)]
+    events = corrected(span("12:00", "17:03", "stationary", place=id_of("office")))
+    assert story(events)[2:4] == [("stat", 9, id_of("office")), ("movi", 17, None)]
 
 
 def test_merged_places_are_one_with_no_trip_between_them():
-    events = corrected(f",,,,{ANNEX},{OFFICE},,\n")
-    assert story(events)[2:4] == [("stat", 9, OFFICE), ("movi", 17, None)]
-    assert events["origin_place_id"][3] == OFFICE
+    events = corrected(f",,,,{id_of('annex')},{id_of('office')},,\n")
+    assert story(events)[2:4] == [("stat", 9, id_of("office")), ("movi", 17, None)]
+    assert events["origin_place_id"][3] == id_of("office")
 
 
 def test_a_place_that_a_correction_made_can_be_named_by_its_id():
     lunch = span("13:00", "14:00", north_m=6600)
     cafe = corrected(lunch)["place_id"][5]
     events = corrected(lunch, span("15:00", "15:30", place=cafe))
-    assert events["place_id"][4:9].to_list() == [ANNEX, cafe, ANNEX, cafe, ANNEX]
+    annex = id_of("annex")
+    assert events["place_id"][4:9].to_list() == [annex, cafe, annex, cafe, annex]
 
 
 @settings(max_examples=25, deadline=None, derandomize=True, database=None)
@@ -99,7 +118,7 @@ def test_a_place_that_a_correction_made_can_be_named_by_its_id():
         st.tuples(
             st.lists(st.integers(1, 92), min_size=2, max_size=2, unique=True).map(sorted),
             st.sampled_from(["moving", "unknown", "stationary"]),
-            st.sampled_from(["", HOME, ANNEX]),
+            st.sampled_from(["", "home", "annex"]),
         ),
         min_size=1,
         max_size=4,
@@ -109,13 +128,13 @@ def test_the_last_word_on_each_moment_stands(said):
     def clock(quarter):
         return f"{quarter // 4:02}:{quarter % 4 * 15:02}"
 
-    said = [(ends, state, place if state == "stationary" else "") for ends, state, place in said]
+    said = [(ends, state, id_of(at) if state == "stationary" else "") for ends, state, at in said]
     events = corrected(*(span(*map(clock, ends), state, place=at) for ends, state, at in said))
     assert events["start_time"][1:].equals(events["end_time"][:-1])
     assert events["duration_minutes"].sum() == pytest.approx(24 * 60)
     for quarter in range(96):
         moment = MONDAY + dt.timedelta(minutes=15 * quarter + 8)
-        now, was = (e.filter(pl.col("start_time") <= moment)[-1] for e in (events, DETECTED))
+        now, was = (e.filter(pl.col("start_time") <= moment)[-1] for e in (events, detected()))
         state, place = was.select("state", "place_id").row(0)
         for (first, end), true_state, true_place in said:
             if first <= quarter < end:
@@ -138,9 +157,9 @@ def test_a_time_with_no_zone_is_on_the_clock_that_the_diary_shows():
         (span("08:00", "09:00"), "gives no state, place or mode"),
         (span("08:00", "09:00", "asleep"), "state is not"),
         (span("08:00", "09:00", mode="horse"), "mode is not"),
-        (span("08:00", "09:00", "moving", place=HOME), "only a stay has a place"),
+        (span("08:00", "09:00", "moving", place=7), "only a stay has a place"),
         (span("08:00", "09:00", "stay", "bus"), "only a trip has a mode"),
-        (f",,,,,{HOME},,\n", "merge_into needs"),
+        (",,,,,7,,\n", "merge_into needs"),
     ],
 )
 def test_a_row_that_makes_no_sense_is_named(row, reason):
@@ -150,7 +169,7 @@ def test_a_row_that_makes_no_sense_is_named(row, reason):
 
 def test_rows_without_effect_are_named():
     rows = [span("08:00", "09:00", "unknown"), span("01:00", "02:00", place=7)]
-    rows += [rows[0].replace("2024", "2023"), f",,,,7,{HOME},,\n"]
+    rows += [rows[0].replace("2024", "2023"), f",,,,7,{id_of('home')},,\n"]
     message = name_unused(as_corrections(table(*rows), "UTC"), corrected(*rows))
     assert message.endswith("in corrections line 2, corrections line 3, corrections line 4")
 
@@ -159,7 +178,7 @@ def test_a_mode_is_for_the_trips_in_its_span():
     readings = DAY.select("time", "latitude", "longitude")
     rows = table(span("07:00", "10:00", mode="Train"), span("17:30", "19:00", mode="bike"))
     diary = ww.Diary.from_readings(readings, "UTC", corrections=rows, follow_timezones=False)
-    assert diary.events["state"].equals(DETECTED["state"])
+    assert diary.events["state"].equals(detected()["state"])
     legs = diary.legs.filter(mode_source="corrected")
     assert legs["mode"].to_list() == ["rail", "cycle"]
     assert legs["distance_m"].to_list() == pytest.approx([6000, 3150], abs=50)
@@ -187,12 +206,12 @@ def test_a_run_names_a_row_with_a_mistyped_user_once(tmp_path):
 
 
 def test_the_times_of_a_leg_that_a_page_saved_are_not_rounded_to_its_trip():
-    trip = DETECTED.filter(state="moving").row(0, named=True)
+    trip = detected().filter(state="moving").row(0, named=True)
     start, end = trip["start_time"] + dt.timedelta(minutes=2), trip["end_time"]
     row = {"start_time": start.isoformat(), "end_time": end.isoformat(), "mode": "rail"}
     rows = pl.DataFrame([row | {"saved_at": at} for at in (None, "2025-03-03T09:45:00.000Z")])
     given = as_corrections(rows.with_columns(user_id=pl.lit(trip["user_id"])), "UTC")
-    starts = corrected_spans(given, DETECTED)["start_us"] / 1e6
+    starts = corrected_spans(given, detected())["start_us"] / 1e6
     assert starts.to_list() == [trip["start_time"].timestamp(), start.timestamp()]
 
 
