@@ -14,7 +14,7 @@ from whenwhere.pipelines.registry import plan_for
 from whenwhere.resources.project import Project
 from whenwhere.tables.usage import PATTERNS
 
-SETTINGS = 'timezone = "UTC"\n[usage]\npath = "log*.csv"\n[usage.aum]\nsweeps = 2\n'
+SETTINGS = 'timezone = "UTC"\nshards = 2\n[usage]\npath = "log*.csv"\n[usage.aum]\nsweeps = 2\n'
 LOG = "user_id,time,location_id,app_id\n" + "".join(
     f"u{n % 9},2024-01-01 {n % 23:02}:00,l{n % 7},a{n % 5}\n" for n in range(200)
 )
@@ -106,7 +106,7 @@ def test_the_whole_shards_of_the_carried_patterns_still_hand_on_their_ids(folder
     build(folder, "patterns")
     assert "patterns handed on to this night was damaged" in caplog.text
     old, new = (
-        pl.read_parquet(project / ".whenwhere/data/fitted_records/0[123]*.parquet")
+        pl.read_parquet(project / ".whenwhere/data/fitted_records/01*.parquet")
         for project in (built, folder)
     )
     assert new.join(old, on=["user_id", "bin_start", "pattern_id"]).height > 0.8 * old.height
