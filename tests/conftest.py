@@ -11,6 +11,7 @@ from filelock import FileLock
 from hypothesis.internal.conjecture import providers
 from sqlalchemy import Engine, event
 
+from tests.cores import keep_to_one_core, on_all_cores
 from tests.noise import seeded_noise
 from tests.support import build, only_tables
 from whenwhere.base import dates
@@ -108,6 +109,7 @@ def city(shared_folder):
             with (
                 mock.patch.object(execution, "execute", execute),
                 mock.patch.object(project, "refresh_catalog", refresh_catalog),
+                on_all_cores(),
             ):
                 build(folder)
     return folder
@@ -117,6 +119,7 @@ def pytest_configure():
     """The workers, and all that they start, run `startup/sitecustomize.py`."""
     paths = [*filter(None, [os.getenv("PYTHONPATH")]), str(Path(__file__).with_name("startup"))]
     os.environ["PYTHONPATH"] = os.pathsep.join(paths)
+    keep_to_one_core()
 
 
 def pytest_collection_finish():
