@@ -20,7 +20,7 @@ ui: $(RUNNABLE)
 
 test: $(INSTALLED)
 	tests/get-browser.sh .venv
-	$(FOR_SMALL_BUILDS) $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+	$(FOR_SMALL_BUILDS) tests/in-memory.sh $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -54,7 +54,7 @@ class Cluster:
             return
         link = _link(self)
         client = link.ready_client()
-        import cloudpickle  # It comes with Dask.
+        import cloudpickle
 
         # The work holds the whole project, which Dask would pickle several times for each task.
         task = functools.partial(_call_pickled, cloudpickle.dumps(work))

@@ -8,7 +8,6 @@ from unittest import mock
 
 import pytest
 from filelock import FileLock
-from hypothesis.internal.conjecture import providers
 from sqlalchemy import Engine, event
 
 from tests.cores import keep_to_one_core, on_all_cores
@@ -41,13 +40,6 @@ def without_waiting_for_the_disk():
 def without_giving_memory_back():
     """A small table frees next to nothing, and the next would only ask for it again."""
     with mock.patch.object(building, "release_freed_memory"):
-        yield
-
-
-@pytest.fixture(scope="session", autouse=True)
-def with_the_same_examples():
-    """Hypothesis would parse our source for constants, and draw other examples after any edit."""
-    with mock.patch.object(providers, "is_local_module_file", return_value=False):
         yield
 
 

@@ -28,9 +28,6 @@ def their_job():
     return dg.Definitions.merge(defs, dg.Definitions(jobs=[job])).resolve_job_def("theirs")
 """
 EVERY_SHARD = shard_range(*all_shards(2))
-# Each step's process begins with Dagster imported, and with nothing of ours.
-PRELOADED = {"preload_modules": ["dagster", "dagster._core.storage.sqlite_storage"]}
-FORKED = {"execution": {"config": {"multiprocess": {"start_method": {"forkserver": PRELOADED}}}}}
 
 
 @pytest.fixture
@@ -71,9 +68,7 @@ def test_their_asset_reads_ours_with_a_process_for_each_step(location, tmp_path)
 
     threading.Thread(target=send_a_file_between_two_steps, daemon=True).start()
     with dg.DagsterInstance.local_temp(str(home), {"telemetry": {"enabled": False}}) as instance:
-        result = dg.execute_job(
-            job, instance, run_config=FORKED, tags=EVERY_SHARD, raise_on_error=True
-        )
+        result = dg.execute_job(job, instance, tags=EVERY_SHARD, raise_on_error=True)
         made = instance.get_latest_materialization_event(dg.AssetKey("app_uses"))
         assert made.asset_materialization.metadata["uses"].value == 9
         assert len({event.pid for event in result.all_events if event.is_step_success}) == 4
