@@ -1,7 +1,10 @@
 """Where each stay was, by its own visits and fixes."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from whenwhere.base.arrays import Ints, arrays, run_offsets
 from whenwhere.geography import geo
@@ -63,7 +66,7 @@ def _centres_of_best_fixes(events: pl.DataFrame, observations: ObservationsByUse
         tier += seen.error_m > limit_m
     best = np.minimum.reduceat(tier, run_offsets(lengths)[:-1])
     is_best = tier == np.repeat(best, lengths)
-    columns = {
+    columns: dict[str, NDArray[Any]] = {
         "run": np.repeat(np.arange(len(lengths), dtype=np.uint32), lengths),
         **geo.as_columns(seen.point_m),
         "error_m": seen.error_m,
