@@ -92,6 +92,23 @@ def scope_of(name: str) -> int | None:
     return None
 
 
+def refuse_merged_cells(sample: pl.DataFrame, parts: list[str]) -> None:
+    """Raises if a scope that was too often blank to be among the parts tells their cells apart."""
+    for name in sample.columns:
+        if name in parts or scope_of(name) is None:
+            continue
+        cells = pl.DataFrame([*map(joining.plain_text, sample.select(*parts, name))])
+        if _are_codes(cells[name]) or not _are_codes(cells[name].drop_nulls()):
+            continue
+        if cells.drop_nulls().unique().select(parts).is_duplicated().any():
+            without, wider = "+".join(parts), "+".join([*parts[:-1], name, parts[-1]])
+            raise UserError(
+                f"{name!r} is often blank, but tells apart cells with the same {without}. With "
+                f"--column location_id={wider}, the rows that lack it have no position. With "
+                f"--column location_id={without}, such cells count as one."
+            )
+
+
 def _listed(sample: pl.DataFrame, name: str) -> list[str]:
     """Returns the columns that an option names, with `+` between them, or none if any lacks."""
     header = [*sample.columns, DATE_IN_PATH]
@@ -112,13 +129,9 @@ def _cell_parts(sample: pl.DataFrame, chosen: list[str]) -> list[str]:
         named = [name for name in header if scope_of(name) == scope]
         for name in sorted(named, key=lambda name: len(guessing.words_of(name))):
             values = sample[name].filter(sample[cell[0]].is_not_null())
-            is_code = values.str.contains(r"^(0x)?[0-9A-Fa-f-]{1,7}$").fill_null(False)
-            # A handset's type allocation code is a TAC too, but has eight digits.
-            if name != cell[0] and _is_mostly(is_code):
+            if name != cell[0] and _are_codes(values):
                 scopes.append(name)
                 break
-            if not chosen and _is_mostly(is_code.filter(values.is_not_null())):
-                _refuse_to_merge_cells(sample, name, cell[0])
     is_plain = any(re.fullmatch(_PLAIN_SCOPE, folded(name)) for name in scopes)
     is_known = chosen or re.fullmatch(TOWER, folded(cell[0])) or has_operators_word(sample)
     # Beside a phone's readings, a `cid` and an `area_code` may be anything.
@@ -127,14 +140,9 @@ def _cell_parts(sample: pl.DataFrame, chosen: list[str]) -> list[str]:
     return [*scopes, *cell] if scopes else []
 
 
-def _refuse_to_merge_cells(sample: pl.DataFrame, scope: str, cell: str) -> None:
-    """Raises if a scope that is often blank tells cells of the same number apart."""
-    if sample.select(scope, cell).drop_nulls().unique()[cell].is_duplicated().any():
-        raise UserError(
-            f"{scope!r} is often blank, but tells apart cells with the same {cell!r}. List the "
-            f"columns of a cell with --column location_id=. With {scope}+{cell}, a row that lacks "
-            f"either has no position. With {cell} alone, such cells count as one."
-        )
+def _are_codes(values: pl.Series) -> bool:
+    # A handset's type allocation code is a TAC too, but has eight digits.
+    return _is_mostly(values.str.contains(r"^(0x)?[0-9A-Fa-f-]{1,7}$").fill_null(False))
 
 
 def _time_parts(path: Path, sample: pl.DataFrame) -> list[list[str]]:

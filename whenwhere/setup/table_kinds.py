@@ -21,7 +21,7 @@ from whenwhere.setup.groups import SHAPES, Group
 from whenwhere.setup.options import Options
 from whenwhere.setup.participants import participant_columns
 from whenwhere.setup.path_words import SENSOR_WORDS
-from whenwhere.setup.split_columns import join_columns
+from whenwhere.setup.split_columns import join_columns, refuse_merged_cells
 from whenwhere.setup.subscribers import subscriber_columns
 from whenwhere.setup.zone_files import details_of_zones
 
@@ -73,6 +73,8 @@ def as_table(path: Path, sample: pl.DataFrame, options: Options) -> Group | str:
             _find_app_events(group, options)
         if group.kind == "usage":
             _settle_other_columns(group)
+            if "location_id" not in options.columns and (cell := group.columns.get("location_id")):
+                refuse_merged_cells(whole, joined.parts.get(cell, [cell]))
         is_vouched_for = options.sensor or app_events.EVENT_TYPE in group.columns
         if group.kind == "sensors" and not is_vouched_for and aware.is_unread_table(path):
             return "is a table of AWARE's that is not read. If it is a log, give --sensor"

@@ -86,6 +86,12 @@ def test_an_area_that_is_often_blank_merges_no_cells_unasked(tmp_path):
     assert set(read(tmp_path)["location_id"]) == {"5"}
 
 
+def test_a_blank_area_is_no_matter_where_another_tells_the_cells_apart(tmp_path):
+    rows = [f"1,2024-05-01 08:0{n},{lac},{n},5" for n, lac in enumerate(["7", "8", ""])]
+    proposed(tmp_path, {"log.csv": ["imsi,time,lac,tac,ci", *rows]})
+    assert sorted(read(tmp_path)["location_id"]) == ["0-5", "1-5", "2-5"]
+
+
 def test_an_option_names_the_parts_of_a_cell(tmp_path):
     log = ["imsi,time,city,mast", "1,2024-05-01 08:00,Lyon,5"]
     proposed(tmp_path, {"log.csv": log}, columns={"location_id": "city+mast"})
