@@ -129,7 +129,8 @@ def forecast_day(
         closed = _closing(history, target, last_dates).filter(pl.col("last_date") < date)["item"]
         for which, whole in in_pieces(forecaster, history, history.encode(rows, target), target):
             forecast = whole.without(closed.to_numpy())
-            items = forecast.top(ranks)
+            if not (items := forecast.top(ranks)).size:
+                break  # every location has closed
             question = np.repeat(np.arange(len(items)), items.shape[1])
             chances = forecast.probabilities(question, items.ravel()).reshape(items.shape)
             columns = (

@@ -124,6 +124,13 @@ def test_a_location_is_no_answer_after_its_last_date():
     assert answers["probability"].to_list() == pytest.approx([0.5, 0.5, *thirds, 1, *thirds])
 
 
+def test_a_day_after_every_location_has_closed_has_only_forecasts_of_apps():
+    model = trained("habits", records([("u", 9, place, "a", 1) for place in "xy"]))
+    last_dates = pl.DataFrame({"location_id": [*"xy"], "last_date": dt.date(2024, 2, 1)})
+    forecasts = forecast_day(*model, dt.date(2024, 2, 2), "UTC", 5, last_dates)
+    assert forecasts["target"].to_list() == ["app"] * 24
+
+
 def test_habits_weigh_rows_by_their_hour_and_type_of_day():
     # The question is about 9:00 on a Thursday. Hour 129 is 9:00 on a Saturday.
     visits = ((9, "x"), (33, "x"), (11, "y"), (35, "y"), (129, "z"), (153, "z"))
