@@ -51,17 +51,19 @@ def noise(request):
         yield
 
 
+@pytest.fixture(scope="module", autouse=True)
+def without_catalog(request):
+    """It takes half a second for each project, so only a file of tests that speaks of it has it."""
+    is_wanted = re.search(f"(?i)catalog|{CATALOG_FILE}", request.path.read_text())
+    with nullcontext() if is_wanted else mock.patch.object(project, "refresh_catalog"):
+        yield
+
+
 @pytest.fixture
 def without_dagster(request):
     """A file of tests that names the catalog keeps it."""
     with only_tables(has_catalog=CATALOG_FILE in request.path.read_text()):
         yield
-
-
-@pytest.fixture
-def without_catalog(monkeypatch):
-    """Leaves out only the catalog."""
-    monkeypatch.setattr(project, "refresh_catalog", lambda *_: None)
 
 
 @pytest.fixture

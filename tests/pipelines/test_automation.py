@@ -10,8 +10,6 @@ from whenwhere.pipelines.graph.assembly import build_defs
 from whenwhere.resources.project import Project
 from whenwhere.tables.aggregates import COUNTED
 
-pytestmark = pytest.mark.usefixtures("without_catalog")
-
 
 def test_the_sensor_tries_each_state_of_the_files_and_settings_once(tmp_path):
     cursor = None

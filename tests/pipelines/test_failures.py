@@ -20,8 +20,6 @@ from whenwhere.pipelines.graph.shown_commands import with_folder
 from whenwhere.pipelines.registry import start_build
 from whenwhere.resources.project import Project
 
-pytestmark = pytest.mark.usefixtures("without_catalog")
-
 
 def pasted(text):
     """Returns the first command as a browser shows it, with runs of spaces as one."""

@@ -13,8 +13,6 @@ from whenwhere.pipelines.ui.materialisations import Materialisations
 from whenwhere.resources.engine.build import Build
 from whenwhere.resources.project import Project
 
-pytestmark = pytest.mark.usefixtures("without_catalog")
-
 
 @pytest.fixture
 def folder(tmp_path):

@@ -25,8 +25,6 @@ from whenwhere.pipelines.instance import PROJECT_VARIABLE, open_instance
 from whenwhere.pipelines.registry import start_build
 from whenwhere.resources.project import Project
 
-pytestmark = pytest.mark.usefixtures("without_catalog")
-
 SETTINGS = """timezone = "UTC"
 shards = 1
 [lifelog]

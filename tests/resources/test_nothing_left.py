@@ -6,6 +6,7 @@ import io
 import re
 import shutil
 import zipfile
+from unittest import mock
 
 import polars as pl
 import pyarrow.parquet
@@ -46,6 +47,13 @@ def night(folder, kind, numbers, *tables):
     files = {f"raw/{number}.csv": day(kind, number) for number in numbers}
     build(write_project(folder, SETTINGS[kind], files=files), *tables)
     shutil.rmtree(folder / "raw")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def with_two_folds():
+    """Each fold fits every predictor, and what the scores keep is the same for any number."""
+    with mock.patch("whenwhere.usage.predict.evaluation._FOLDS", 2):
+        yield
 
 
 def content(path):
