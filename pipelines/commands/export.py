@@ -114,7 +114,7 @@ def _write_traces(release: Release, seed: int, folder: Path, suffix: str) -> str
 
 def _write_aggregates(release: AggregateRelease, folder: Path, suffix: str) -> str:
     """Writes the tables of counts and any public zones, and returns a few words on them."""
-    for table in filter(release.holds, COUNTED):
+    for table in COUNTED:
         write_batches([release.rows(table)], folder / f"{table.name}.{suffix}")
     if zones := release.terms.public.get("zone"):
         write_batches([zones.table("location_id")], folder / f"zones.{suffix}")

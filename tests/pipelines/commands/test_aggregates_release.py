@@ -83,7 +83,7 @@ def test_a_log_without_apps_from_the_dry_run_to_the_export(tmp_path):
     assert_frame_equal(exported, ask(folder, "from private_presence"))
     export_releases(Project(folder), out, "csv")
     files = {path.name: path.read_text() for path in out.iterdir()}
-    assert files.keys() == {"DATASHEET.md", *(f"{table.name}.csv" for table in [*COUNTED][:4])}
+    assert files.keys() == {"DATASHEET.md", *(f"{table.name}.csv" for table in COUNTED)}
     assert [*out.glob("private_presence*")] == [out / "private_presence.csv"]
     assert "'=north,007,2024-01-01," in files["private_flows.csv"]
     for private in ("hideout", "secret", "tower1", "bob"):

@@ -32,8 +32,8 @@ watches, are left out if the publisher's table of subscribers lists them only as
   date of arrival.
 - `private_residents` has the users whose home is in a zone. That is the place where they spent
   most hours. Only those who were in the network for two fifths of the time, and were seen on two
-  dates, have one. A release of a single date therefore counts no residents and no commuters.
-  If it has those two files, their rows are noise alone.
+  dates, have one. A release of a single date therefore counts no residents and no commuters, and
+  any row in those two files is noise alone.
 - `private_commuters` has the residents who have a workplace, which is the other place with most
   hours among those where they spent 4 hours on a quarter of their days at that home, and on at
   least two. It may be a school or a second home, and may lie in the home's zone.
