@@ -51,6 +51,9 @@ class DatedInputs:
             for date, content in project.warehouse.contents(table, own).items():
                 keys[date].append([table.name, content])
                 share = 1 if own else min(project.shard_count, _SHARDS_AT_ONCE)
+                if table.sharded and recipe.table.internal and not own:
+                    # Sums are small and are taken shard by shard. Each batch may read every file.
+                    share = project.shard_count
                 self.rows_by_date[date] = max(self.rows_by_date[date], content[0] // share)
         for role in sorted(LOG_ROLES.keys() & set(recipe.files)):
             share = project.shard_count if shard else min(project.shard_count, _SHARDS_AT_ONCE)
