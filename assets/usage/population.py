@@ -50,7 +50,7 @@ def _keyed(blocks: list[Block], dates: list[dt.date]) -> list[Block]:
 @_by_date(DAY_SPANS, reads=[USAGE_LOG])
 def day_spans(step: Step) -> pl.LazyFrame:
     """Finds the first and the last time of each date."""
-    return stays.span_days(step.scan(USAGE_LOG))
+    return stays.span_days(*step.shard_scans(USAGE_LOG))
 
 
 def fortnights(step: Step) -> list[Block]:

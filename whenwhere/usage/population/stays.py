@@ -41,10 +41,11 @@ def fortnights(dates: Iterable[dt.date]) -> list[Block]:
     return [Block(own, (moved(own[0], -_DAYS_BEFORE), moved(own[1], _DAYS_AFTER))) for own in owns]
 
 
-def span_days(usage_log: pl.LazyFrame) -> pl.LazyFrame:
-    """Returns the `first_time` and `last_time` of each `local_date` of a log."""
-    times = pl.col("local_time")
-    return usage_log.group_by("local_date").agg(first_time=times.min(), last_time=times.max())
+def span_days(*shards: pl.LazyFrame) -> pl.LazyFrame:
+    """Returns the `first_time` and `last_time` of each `local_date` of a log's shards."""
+    ends = {"first_time": pl.min("local_time"), "last_time": pl.max("local_time")}
+    spans = pl.concat(shard.group_by("local_date").agg(**ends).collect() for shard in shards)
+    return spans.lazy().group_by("local_date").agg(pl.min("first_time"), pl.max("last_time"))
 
 
 def find_stays(
